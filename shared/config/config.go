@@ -1,0 +1,112 @@
+// Package config reads the ConfigMap inferenceservice-config, which all controllers share and none writes.
+//
+// Every field has a default, and every value is checked and normalised once, here. A broken key keeps its
+// defaults and is reported by Err, so it disturbs only the callers that depend on it.
+package config
+
+import (
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+// Name is the name of the ConfigMap in the system namespace.
+const Name = "inferenceservice-config"
+
+// The keys of the ConfigMap. Each holds a JSON object.
+const (
+	KeyIngress                = "ingress"
+	KeyStorageInitializer     = "storageInitializer"
+	KeyCredentials            = "credentials"
+	KeyDeploy                 = "deploy"
+	KeyService                = "service"
+	KeyInferenceService       = "inferenceService"
+	KeySecurity               = "security"
+	KeyAgent                  = "agent"
+	KeyLogger                 = "logger"
+	KeyBatcher                = "batcher"
+	KeyExplainers             = "explainers"
+	KeyMetricsAggregator      = "metricsAggregator"
+	KeyAutoscaler             = "autoscaler"
+	KeyOpenTelemetryCollector = "opentelemetryCollector"
+	KeyMultiNode              = "multiNode"
+	KeyScheduler              = "scheduler"
+	KeyWVA                    = "autoscaling-wva-controller-config"
+)
+
+// Config is the parsed ConfigMap. It is shared between reconciles: copy a map or slice before changing it.
+type Config struct {
+	// SystemNamespace is where the controllers and the ConfigMap live.
+	SystemNamespace string
+
+	Ingress                Ingress
+	StorageInitializer     StorageInitializer
+	Credentials            Credentials
+	Deploy                 Deploy
+	Service                Service
+	InferenceService       InferenceService
+	Security               Security
+	Agent                  Agent
+	Logger                 Logger
+	Batcher                Batcher
+	Explainers             Explainers
+	MetricsAggregator      MetricsAggregator
+	Autoscaler             Autoscaler
+	OpenTelemetryCollector OpenTelemetryCollector
+	MultiNode              MultiNode
+	Scheduler              Scheduler
+	WVA                    WVA
+
+	faults map[string]error
+}
+
+// Parse reads the ConfigMap's data, which may be nil. It never fails: see Err.
+func Parse(data map[string]string, systemNamespace string) *Config {
+	p := parser{data: data, faults: map[string]error{}}
+	return &Config{
+		SystemNamespace: systemNamespace,
+		Ingress: parseKey(p, KeyIngress, func(text string) (Ingress, error) {
+			return parseIngress(text, systemNamespace)
+		}),
+		StorageInitializer:     parseKey(p, KeyStorageInitializer, parseStorageInitializer),
+		Credentials:            parseKey(p, KeyCredentials, parseCredentials),
+		Deploy:                 parseKey(p, KeyDeploy, parseDeploy),
+		Service:                parseKey(p, KeyService, parseService),
+		InferenceService:       parseKey(p, KeyInferenceService, parseInferenceService),
+		Security:               parseKey(p, KeySecurity, parseSecurity),
+		Agent:                  parseKey(p, KeyAgent, parseAgent),
+		Logger:                 parseKey(p, KeyLogger, parseLogger),
+		Batcher:                parseKey(p, KeyBatcher, parseBatcher),
+		Explainers:             parseKey(p, KeyExplainers, parseExplainers),
+		MetricsAggregator:      parseKey(p, KeyMetricsAggregator, parseMetricsAggregator),
+		Autoscaler:             parseKey(p, KeyAutoscaler, parseAutoscaler),
+		OpenTelemetryCollector: parseKey(p, KeyOpenTelemetryCollector, parseOpenTelemetryCollector),
+		MultiNode:              parseKey(p, KeyMultiNode, parseMultiNode),
+		Scheduler:              parseKey(p, KeyScheduler, parseScheduler),
+		WVA:                    parseKey(p, KeyWVA, parseWVA),
+		faults:                 p.faults,
+	}
+}
+
+// Err returns a Problem for the first of keys that is broken, or nil.
+func (c *Config) Err(keys ...string) error {
+	for _, key := range keys {
+		if fault := c.faults[key]; fault != nil {
+			return problem.New(problem.InvalidConfigMap, "ConfigMap %s/%s, key %s: %v", c.SystemNamespace, Name, key, fault)
+		}
+	}
+	return nil
+}
+
+type parser struct {
+	data   map[string]string
+	faults map[string]error
+}
+
+// parseKey parses one key. Each parse function gives its defaults, and no error, for empty text.
+func parseKey[T any](p parser, key string, parse func(text string) (T, error)) T {
+	value, err := parse(p.data[key])
+	if err != nil {
+		p.faults[key] = err
+		value, _ = parse("")
+	}
+	return value
+}

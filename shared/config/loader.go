@@ -1,0 +1,46 @@
+package config
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Loader reads the ConfigMap and remembers the last parse. It is safe for concurrent use, and must not be copied.
+type Loader struct {
+	// Namespace is the system namespace.
+	Namespace string
+
+	last atomic.Pointer[parsed]
+}
+
+type parsed struct {
+	resourceVersion string
+	config          *Config
+}
+
+// absent stands for the resourceVersion of a ConfigMap that does not exist.
+const absent = "absent"
+
+// Load returns the current configuration: the defaults if there is no ConfigMap. It fails only if reader does.
+func (l *Loader) Load(ctx context.Context, reader client.Reader) (*Config, error) {
+	var configMap corev1.ConfigMap
+	key := client.ObjectKey{Namespace: l.Namespace, Name: Name}
+	if err := reader.Get(ctx, key, &configMap); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("read ConfigMap %s: %w", key, err)
+	} else if err != nil {
+		configMap.ResourceVersion = absent
+	}
+
+	// An object that was read from a file has no resourceVersion to go by.
+	version := configMap.ResourceVersion
+	if last := l.last.Load(); last != nil && version != "" && last.resourceVersion == version {
+		return last.config, nil
+	}
+	config := Parse(configMap.Data, l.Namespace)
+	l.last.Store(&parsed{resourceVersion: version, config: config})
+	return config, nil
+}
