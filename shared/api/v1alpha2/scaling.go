@@ -1,0 +1,136 @@
+package v1alpha2
+
+import autoscalingv2 "k8s.io/api/autoscaling/v2"
+
+// ScalingSpec hands a workload's size to an autoscaler.
+// +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",message="minReplicas is above maxReplicas: lower the one or raise the other"
+// +kubebuilder:validation:XValidation:rule="!has(self.wva) || !has(self.keda)",message="wva and keda exclude each other: remove one"
+// +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || self.?keda.idleReplicaCount.orValue(-1) < self.minReplicas && self.?wva.keda.idleReplicaCount.orValue(-1) < self.minReplicas",message="set idleReplicaCount below minReplicas"
+type ScalingSpec struct {
+	// The fewest replicas. Defaults to 1.
+	// +kubebuilder:validation:Minimum=1
+	MinReplicas *int32 `json:"minReplicas,omitempty"`
+	// The most replicas. The service or one of its configs must set it.
+	// +kubebuilder:validation:Minimum=1
+	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
+	// Let llm-d's workload variant autoscaler choose the size.
+	WVA *WVASpec `json:"wva,omitempty"`
+	// Let KEDA choose the size, from your own triggers.
+	KEDA *DirectKEDAScalingSpec `json:"keda,omitempty"`
+}
+
+// WVASpec configures the workload variant autoscaler, and the actuator that
+// carries out its decisions.
+// +kubebuilder:validation:XValidation:rule="!has(self.hpa) || !has(self.keda)",message="hpa and keda exclude each other: remove one"
+// +kubebuilder:validation:XValidation:rule="!self.?keda.advanced.scalingModifiers.formula.hasValue() && !self.?keda.advanced.scalingModifiers.target.hasValue() && !self.?keda.advanced.scalingModifiers.activationTarget.hasValue() && !self.?keda.advanced.scalingModifiers.metricType.hasValue()",message="wva supplies the only metric: remove scalingModifiers, or use scaling.keda",fieldPath=".keda.advanced.scalingModifiers"
+type WVASpec struct {
+	// What one replica costs, relative to other variants of the model. Defaults to "10.0".
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:XValidation:rule="self.contains('{{') || self.matches('^([0-9]+([.][0-9]+)?)?$')",message="use a plain decimal number, such as 10 or 2.5"
+	VariantCost string `json:"variantCost,omitempty"`
+	// Carry out decisions with a HorizontalPodAutoscaler.
+	HPA *HPAScalingSpec `json:"hpa,omitempty"`
+	// Carry out decisions with a KEDA ScaledObject.
+	KEDA *KEDAScalingSpec `json:"keda,omitempty"`
+}
+
+// HPAScalingSpec tunes a HorizontalPodAutoscaler.
+type HPAScalingSpec struct {
+	// How fast to scale up and down, as in a HorizontalPodAutoscaler.
+	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
+}
+
+// KEDAScalingSpec tunes a ScaledObject. Its JSON form is KEDA's.
+type KEDAScalingSpec struct {
+	// Seconds between checks of each trigger.
+	// +kubebuilder:validation:Minimum=1
+	PollingInterval *int32 `json:"pollingInterval,omitempty"`
+	// Seconds without an active trigger before the workload goes idle.
+	// +kubebuilder:validation:Minimum=0
+	CooldownPeriod *int32 `json:"cooldownPeriod,omitempty"`
+	// Seconds after creation before the first cooldown may start.
+	// +kubebuilder:validation:Minimum=0
+	InitialCooldownPeriod *int32 `json:"initialCooldownPeriod,omitempty"`
+	// Replicas to keep while idle, below minReplicas.
+	// +kubebuilder:validation:Minimum=0
+	IdleReplicaCount *int32 `json:"idleReplicaCount,omitempty"`
+	// What to do while metrics cannot be read.
+	Fallback *KEDAFallback `json:"fallback,omitempty"`
+	// KEDA's advanced settings.
+	Advanced *KEDAAdvanced `json:"advanced,omitempty"`
+}
+
+// DirectKEDAScalingSpec is a ScaledObject with the user's own triggers.
+type DirectKEDAScalingSpec struct {
+	KEDAScalingSpec `json:",inline"`
+
+	// The signals to scale on. The service or one of its configs must give one.
+	Triggers []KEDATrigger `json:"triggers,omitempty"`
+}
+
+// KEDAFallback sizes a workload whose metrics are unavailable.
+type KEDAFallback struct {
+	// How many failed reads in a row start the fallback.
+	FailureThreshold int32 `json:"failureThreshold"`
+	// The size to fall back to.
+	Replicas int32 `json:"replicas"`
+	// How replicas is weighed against the current size. Defaults to static.
+	// +kubebuilder:validation:Enum=static;currentReplicas;currentReplicasIfHigher;currentReplicasIfLower
+	Behavior string `json:"behavior,omitempty"`
+}
+
+// KEDAAdvanced is the advanced block of a ScaledObject.
+type KEDAAdvanced struct {
+	// Settings for the HorizontalPodAutoscaler that KEDA makes.
+	HorizontalPodAutoscalerConfig *KEDAHPAConfig `json:"horizontalPodAutoscalerConfig,omitempty"`
+	// Return to the earlier size when the ScaledObject is deleted.
+	RestoreToOriginalReplicaCount *bool `json:"restoreToOriginalReplicaCount,omitempty"`
+	// A formula that combines the triggers into one metric. Not allowed under wva.
+	ScalingModifiers *KEDAScalingModifiers `json:"scalingModifiers,omitempty"`
+}
+
+// KEDAHPAConfig tunes the HorizontalPodAutoscaler that KEDA makes.
+type KEDAHPAConfig struct {
+	// How fast to scale up and down, as in a HorizontalPodAutoscaler.
+	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
+	// Not allowed: the name follows from the service's.
+	// +kubebuilder:validation:XValidation:rule="self == ''",message="the autoscaler is named after the service: remove name"
+	Name string `json:"name,omitempty"`
+}
+
+// KEDAScalingModifiers combines triggers.
+type KEDAScalingModifiers struct {
+	// An expression over the triggers' names.
+	Formula string `json:"formula,omitempty"`
+	// The value of the formula to aim for.
+	Target string `json:"target,omitempty"`
+	// The value of the formula above which the workload is active.
+	ActivationTarget string `json:"activationTarget,omitempty"`
+	// Whether target is per replica or in total.
+	// +kubebuilder:validation:Enum=AverageValue;Value
+	MetricType string `json:"metricType,omitempty"`
+}
+
+// KEDATrigger is one signal to scale on.
+type KEDATrigger struct {
+	// The KEDA scaler, such as prometheus.
+	Type string `json:"type"`
+	// What a formula calls this trigger.
+	Name string `json:"name,omitempty"`
+	// The scaler's settings.
+	Metadata map[string]string `json:"metadata"`
+	// AverageValue, Value or Utilization.
+	MetricType string `json:"metricType,omitempty"`
+	// Read the metric only once per polling interval.
+	UseCachedMetrics *bool `json:"useCachedMetrics,omitempty"`
+	// The scaler's credentials.
+	AuthenticationRef *KEDAAuthenticationRef `json:"authenticationRef,omitempty"`
+}
+
+// KEDAAuthenticationRef names the credentials of a trigger.
+type KEDAAuthenticationRef struct {
+	// The object's name.
+	Name string `json:"name"`
+	// TriggerAuthentication, the default, or ClusterTriggerAuthentication.
+	Kind string `json:"kind,omitempty"`
+}
