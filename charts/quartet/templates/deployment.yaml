@@ -1,0 +1,88 @@
+{{- range include "quartet.components" . | fromJsonArray }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .fullname }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- toYaml .labels | nindent 4 }}
+spec:
+  replicas: {{ int .values.replicas }}
+  selector:
+    matchLabels:
+      {{- toYaml .selector | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (dict) .selector (.values.podLabels | default dict) .labels | toYaml | nindent 8 }}
+      {{- with .values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ .fullname }}
+      securityContext:
+        {{- toYaml $.Values.podSecurityContext | nindent 8 }}
+      {{- with $.Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $field, $value := pick .values "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- if $value }}
+      {{- dict $field $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: {{ .name }}
+          image: {{ include "quartet.image" (list $ .) | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          args:
+            - --leader-elect
+            - --health-probe-bind-address=:8081
+            {{- if $.Values.metrics.enabled }}
+            - --metrics-bind-address=:8443
+            - --metrics-secure={{ $.Values.metrics.secure }}
+            {{- else }}
+            - --metrics-bind-address=0
+            {{- end }}
+            {{- with $.Values.watchNamespaces }}
+            - --watch-namespaces={{ join "," . }}
+            {{- end }}
+            {{- range .values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              value: {{ $.Release.Namespace | quote }}
+            {{- range $name, $value := .values.extraEnv }}
+            - name: {{ quote $name }}
+              value: {{ quote $value }}
+            {{- end }}
+          ports:
+            - name: health
+              containerPort: 8081
+            {{- if $.Values.metrics.enabled }}
+            - name: metrics
+              containerPort: 8443
+            {{- end }}
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .values.resources | nindent 12 }}
+          securityContext:
+            {{- toYaml $.Values.securityContext | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}

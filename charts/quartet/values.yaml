@@ -1,0 +1,186 @@
+# A misspelt key is refused by values.schema.json.
+
+# Prefix of every object's name. The default is the release's name, with "-quartet" added unless it
+# says so already.
+fullnameOverride: ""
+
+# Labels added to every object and pod.
+commonLabels: {}
+
+# Each component's image is <registry>/quartet/<component>:<tag>.
+image:
+  registry: localhost
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# Namespaces to serve, which must exist; empty means all. With a list the chart makes Roles only,
+# so the controllers cannot read or write anything cluster-scoped, there are no aggregated roles,
+# and metrics.secure needs a binding from a cluster administrator. The install notes say more.
+watchNamespaces: []
+
+rbac:
+  # Let holders of Kubernetes' view, edit and admin roles use services, configs and runtimes.
+  aggregateRoles: true
+
+metrics:
+  # Serve /metrics on port 8443, behind a Service for each component.
+  enabled: true
+  # Use TLS, and admit only callers that are bound to the ClusterRole <name>-metrics-reader.
+  secure: true
+
+networkPolicy:
+  # Confine the controllers' pods: metrics in, the API server out.
+  enabled: false
+  # Peers that may reach the metrics port; empty admits any.
+  metricsFrom: []
+  # Peers that are the API server; empty admits any address on apiServerPorts.
+  apiServerTo: []
+  apiServerPorts: [443, 6443]
+
+configMap:
+  # Make the ConfigMap inferenceservice-config. Turn it off where KServe's exists.
+  create: true
+
+# The ConfigMap's keys; each map is written as JSON. The controllers have a default for every key,
+# so give only what differs:
+#
+#   config:
+#     ingress:
+#       kserveIngressGateway: gateways/public
+config: {}
+
+# Merged over these defaults, which meet the "restricted" Pod Security level. Set runAsUser and
+# runAsGroup to null where the platform assigns ids, as OpenShift does.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Runs the model servers of an LLMInferenceService. The other components take the same keys.
+workloadController:
+  enabled: true
+  # Replicas past the first keep warm caches and take over on failure.
+  replicas: 1
+  image:
+    # Replaces <image.registry>/quartet/<component>.
+    repository: ""
+    # Replaces image.tag.
+    tag: ""
+    # As sha256:<hex>. It wins over any tag.
+    digest: ""
+  # More flags, such as --workers=16 or --zap-log-level=debug.
+  extraArgs: []
+  # More environment variables, as a map of name to value.
+  extraEnv: {}
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 512Mi
+  # Added to every object of the component.
+  labels: {}
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  podDisruptionBudget:
+    enabled: false
+    maxUnavailable: 1
+
+# Routes requests to an LLMInferenceService: HTTPRoute, scheduler and InferencePool.
+routerController:
+  enabled: true
+  replicas: 1
+  image:
+    repository: ""
+    tag: ""
+    digest: ""
+  extraArgs: []
+  extraEnv: {}
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 512Mi
+  labels: {}
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  podDisruptionBudget:
+    enabled: false
+    maxUnavailable: 1
+
+# Mirrors each InferencePool as v1alpha2, for gateways that know only that version.
+poolMigrator:
+  enabled: true
+  replicas: 1
+  image:
+    repository: ""
+    tag: ""
+    digest: ""
+  extraArgs: []
+  extraEnv: {}
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 512Mi
+  labels: {}
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  podDisruptionBudget:
+    enabled: false
+    maxUnavailable: 1
+
+# Runs the classic InferenceService.
+isvcController:
+  enabled: true
+  replicas: 1
+  image:
+    repository: ""
+    tag: ""
+    digest: ""
+  extraArgs: []
+  extraEnv: {}
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 512Mi
+  labels: {}
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  podDisruptionBudget:
+    enabled: false
+    maxUnavailable: 1
