@@ -1,0 +1,51 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  check:
+    name: make ${{ matrix.target }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [lint, test]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@v2
+      - run: make ${{ matrix.target }}
+
+  e2e:
+    name: make e2e ${{ matrix.component }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        # The empty name tests all components together.
+        component: ["", workload-controller, router-controller, pool-migrator, isvc-controller]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Install the local cluster's packages
+        run: |
+          sudo apt-get update -qq
+          sed 's/#.*//' test/cluster/debian-packages.txt | xargs sudo apt-get install -qq --yes --no-install-recommends
+      - run: sudo --preserve-env env "PATH=$PATH" make e2e COMPONENT=${{ matrix.component }}

@@ -1,0 +1,82 @@
+export CGO_ENABLED := 0
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/quartet/Chart.yaml)
+LDFLAGS = -X github.com/quartet-serving/quartet/shared/app.Version=$(VERSION)
+COMPAT_DIR ?= ../shared
+PACKAGES ?= ./...
+# Each integration suite runs its own etcd, API server and controllers.
+TEST_JOBS ?= 2
+# Build tags that hide code from an ordinary build. .golangci.yaml has the same list.
+TAGS := compat,e2e
+
+# $(call tool,NAME) is the path of a pinned program, which is installed on first use.
+tool = "$$(go run ./hack/tool $(1))"
+# $(call files,PATTERN) is the project's files, committed or not.
+files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+
+.PHONY: help
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: demo
+demo: ## Serve a real model on a local cluster; KEEP=1 leaves it running
+	go run ./test/cmd/demo
+
+.PHONY: build
+build: ## Build the controllers into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ $(addprefix ./,$(wildcard cmd/*))
+
+.PHONY: images
+images: ## Build the OCI images, without Docker
+	go run ./hack/images
+
+.PHONY: generate
+generate: ## Regenerate the CRDs and deepcopy functions
+	go generate ./...
+
+# Go's test cache cannot see the binaries and the chart that the suites run, hence -count=1.
+.PHONY: test
+test: ## Run unit tests, and suites on a real API server; PACKAGES=./shared/... narrows them
+	go test -count=1 -p $(TEST_JOBS) -timeout 20m $(PACKAGES)
+
+.PHONY: compat
+compat: ## Compare with KServe's schemas and recordings in COMPAT_DIR
+	COMPAT_DIR='$(abspath $(COMPAT_DIR))' go test -count=1 -p $(TEST_JOBS) -timeout 20m -tags compat ./test/compat/...
+
+.PHONY: e2e
+e2e: ## Run end-to-end tests on a local cluster; COMPONENT=name tests one component
+	go run ./test/cmd/e2e
+
+.PHONY: lint lint-go lint-python lint-chart lint-actions lint-generated
+lint: lint-generated lint-go lint-python lint-chart lint-actions ## Run every linter
+
+lint-go:
+	go vet -tags $(TAGS) $(PACKAGES)
+	$(call tool,golangci-lint) run $(PACKAGES)
+
+python_files = $(call files,'*.py')
+python_source = $(call files,'*.py' ':!:*_test.py' ':!:*/test_*.py')
+lint-python:
+	$(if $(python_files),$(call tool,ruff) check $(python_files))
+	$(if $(python_files),$(call tool,ruff) format --check $(python_files))
+	$(if $(python_source),$(call tool,mypy) $(python_source))
+
+lint-chart:
+	$(call tool,helm) lint --strict --quiet charts/quartet
+
+lint-actions:
+	$(call tool,actionlint)
+
+# Comparing before with after, and not with HEAD, lets this pass on uncommitted work.
+generated = find charts/quartet/crds shared -type f \( -path '*/crds/*' -o -name 'zz_generated*' \) -exec cksum {} + | sort -k3
+lint-generated:
+	@before=$$($(generated)); go generate ./...; \
+	diff <(echo "$$before") <($(generated)) || { echo "Generated files were stale. They are now current; commit them."; exit 1; }
+
+.PHONY: clean
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
