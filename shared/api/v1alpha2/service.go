@@ -93,10 +93,12 @@ type LLMInferenceServiceSpec struct {
 }
 
 // ModelSpec describes a model or a LoRA adapter.
+// +kubebuilder:validation:XValidation:rule="!has(self.name) || !has(self.lora) || !has(self.lora.adapters) || self.lora.adapters.all(a, a.name != self.name)",message="an adapter has the model's name: rename one, so that requests can tell them apart",fieldPath=".lora.adapters"
 type ModelSpec struct {
 	// Where the weights are, such as hf://org/model, pvc://claim/path or s3://bucket/path.
 	URI string `json:"uri,omitempty"`
 	// What requests call the model. A base model defaults to the service's name.
+	// +kubebuilder:validation:MaxLength=1024
 	Name *string `json:"name,omitempty"`
 	// LoRA adapters to serve beside the model.
 	LoRA *LoRASpec `json:"lora,omitempty"`

@@ -39,8 +39,6 @@ type MetricsSpec struct {
 }
 
 // ResourceMetricSource scales on CPU or memory.
-// +kubebuilder:validation:XValidation:rule="!has(self.target.type) || self.target.type == 'Utilization' || self.name == 'memory' && self.target.type == 'AverageValue'",message="use Utilization for cpu, and Utilization or AverageValue for memory",fieldPath=".target.type"
-// +kubebuilder:validation:XValidation:rule="self.target.?type.orValue(”) != 'AverageValue' || has(self.target.averageValue)",message="a target of type AverageValue needs averageValue",fieldPath=".target"
 type ResourceMetricSource struct {
 	// The resource.
 	// +kubebuilder:validation:Enum=cpu;memory
@@ -122,8 +120,8 @@ const (
 	AverageValueMetricType MetricTargetType = "AverageValue"
 )
 
-// MetricTarget is the value that a scaler aims for.
-// +kubebuilder:validation:XValidation:rule="self.?type.orValue(”) != 'Utilization' || has(self.averageUtilization) && self.averageUtilization >= 1 && self.averageUtilization <= 100",message="a target of type Utilization needs averageUtilization from 1 to 100"
+// MetricTarget is the value that a scaler aims for. Which targets are valid
+// depends on the autoscaler class, an annotation, so the controller checks them.
 type MetricTarget struct {
 	// Which of the other fields applies.
 	Type MetricTargetType `json:"type,omitempty"`

@@ -8,12 +8,12 @@ import (
 
 // PredictorSpec is a pod spec, with a model and the settings of a component.
 // The rules that range over model and its shortcuts are in hack/crdgen.
-// +kubebuilder:validation:XValidation:rule="!has(self.containers) || !self.containers.exists(c, has(c.name) && c.name == 'transformer-container' && has(c.env) && c.env.exists(e, e.name == 'STORAGE_URI'))",message="transformer-container shares the predictor's model: remove STORAGE_URI from its env",fieldPath=".containers"
-// +kubebuilder:validation:XValidation:rule="!has(self.workerSpec) || !has(self.model) || !has(self.model.env) || !self.model.env.exists(e, e.name == 'PIPELINE_PARALLEL_SIZE' || e.name == 'TENSOR_PARALLEL_SIZE')",message="set the parallel sizes in workerSpec, and remove PIPELINE_PARALLEL_SIZE and TENSOR_PARALLEL_SIZE from env",fieldPath=".model.env"
+// +kubebuilder:validation:XValidation:rule="!has(self.containers) || !self.containers.exists(c, has(c.name) && c.name == 'transformer-container' && has(c.env) && c.env.exists(e, has(e.name) && e.name == 'STORAGE_URI'))",message="transformer-container shares the predictor's model: remove STORAGE_URI from its env",fieldPath=".containers"
+// +kubebuilder:validation:XValidation:rule="!has(self.workerSpec) || !has(self.model) || !has(self.model.env) || !self.model.env.exists(e, has(e.name) && e.name in ['PIPELINE_PARALLEL_SIZE', 'TENSOR_PARALLEL_SIZE'])",message="set the parallel sizes in workerSpec, and remove PIPELINE_PARALLEL_SIZE and TENSOR_PARALLEL_SIZE from env",fieldPath=".model.env"
 // +kubebuilder:validation:XValidation:rule="!has(self.workerSpec) || !has(self.model) || !has(self.model.storageUri) || self.model.storageUri.startsWith('pvc://') || self.model.storageUri.startsWith('oci://')",message="every node must see the same files: use a pvc:// or oci:// URI with workerSpec",fieldPath=".model.storageUri"
 type PredictorSpec struct {
 	// Tells this predictor from the service's others, in the names of its objects.
-	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self == '' || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')",message="start the name with a letter, and use only lower-case letters, digits and inner dashes"
 	Name string `json:"name,omitempty"`
 	// The model, to be served by a runtime. It also takes a container's fields,
@@ -71,7 +71,7 @@ type ModelFormat struct {
 
 // PredictorExtensionSpec is what model and its shortcuts share.
 // +kubebuilder:validation:XValidation:rule="!has(self.name) || self.name == ”",message="the container is always kserve-container: remove name",fieldPath=".name"
-// +kubebuilder:validation:XValidation:rule="!has(self.env) || !self.env.exists(e, e.name == 'PYTHONPATH')",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".env"
+// +kubebuilder:validation:XValidation:rule="!has(self.env) || !self.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".env"
 type PredictorExtensionSpec struct {
 	// Where the model is, such as s3://bucket/path.
 	StorageURI *string `json:"storageUri,omitempty"`
@@ -89,8 +89,8 @@ type PredictorExtensionSpec struct {
 
 // WorkerSpec describes the worker pods of a predictor.
 // +kubebuilder:validation:XValidation:rule="!has(self.containers) || size(self.containers) <= 1",message="a worker runs one container: remove the others",fieldPath=".containers"
-// +kubebuilder:validation:XValidation:rule="!has(self.containers) || !self.containers.exists(c, has(c.env) && c.env.exists(e, e.name == 'PYTHONPATH'))",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".containers"
-// +kubebuilder:validation:XValidation:rule="!has(self.initContainers) || !self.initContainers.exists(c, has(c.env) && c.env.exists(e, e.name == 'PYTHONPATH'))",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".initContainers"
+// +kubebuilder:validation:XValidation:rule="!has(self.containers) || !self.containers.exists(c, has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".containers"
+// +kubebuilder:validation:XValidation:rule="!has(self.initContainers) || !self.initContainers.exists(c, has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".initContainers"
 type WorkerSpec struct {
 	corev1.PodSpec `json:",inline"`
 

@@ -84,7 +84,7 @@ type ExplainerSpec struct {
 }
 
 // ARTExplainerSpec configures the Adversarial Robustness Toolbox.
-// +kubebuilder:validation:XValidation:rule="!has(self.env) || !self.env.exists(e, e.name == 'PYTHONPATH')",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".env"
+// +kubebuilder:validation:XValidation:rule="!has(self.env) || !self.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".env"
 type ARTExplainerSpec struct {
 	// The attack to run, such as SquareAttack.
 	Type string `json:"type,omitempty"`
@@ -102,8 +102,8 @@ type ARTExplainerSpec struct {
 
 // ComponentExtensionSpec holds the settings that every component has.
 // +kubebuilder:validation:XValidation:rule="self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(1) <= self.maxReplicas",message="minReplicas is above maxReplicas: lower the one or raise the other"
-// +kubebuilder:validation:XValidation:rule="!has(self.containers) || !self.containers.exists(c, has(c.env) && c.env.exists(e, e.name == 'PYTHONPATH'))",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".containers"
-// +kubebuilder:validation:XValidation:rule="!has(self.initContainers) || !self.initContainers.exists(c, has(c.env) && c.env.exists(e, e.name == 'PYTHONPATH'))",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".initContainers"
+// +kubebuilder:validation:XValidation:rule="!has(self.containers) || !self.containers.exists(c, has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".containers"
+// +kubebuilder:validation:XValidation:rule="!has(self.initContainers) || !self.initContainers.exists(c, has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".initContainers"
 type ComponentExtensionSpec struct {
 	// The fewest replicas. Defaults to 1; only KEDA can scale to 0.
 	// +kubebuilder:validation:Minimum=0

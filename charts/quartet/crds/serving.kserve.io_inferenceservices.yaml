@@ -1,0 +1,4838 @@
+# Code generated from shared/api by hack/crdgen. DO NOT EDIT.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    quartet.serving.kserve.io/crd-format: "1"
+  name: inferenceservices.serving.kserve.io
+spec:
+  conversion:
+    strategy: None
+  group: serving.kserve.io
+  names:
+    kind: InferenceService
+    listKind: InferenceServiceList
+    plural: inferenceservices
+    shortNames:
+    - isvc
+    singular: inferenceservice
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.url
+      name: URL
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: InferenceService serves a model, with an optional transformer
+          and explainer.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to run.
+            properties:
+              canary:
+                description: Further predictors, each with a share of the traffic.
+                items:
+                  properties:
+                    predictor:
+                      description: The predictor, which must have a name.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations for the component's objects and
+                            pods.
+                          type: object
+                        autoScaling:
+                          description: Metrics to scale on, in place of scaleMetric.
+                          properties:
+                            behavior:
+                              description: How fast to scale up and down, as in a
+                                HorizontalPodAutoscaler.
+                              properties:
+                                scaleDown:
+                                  properties:
+                                    policies:
+                                      items:
+                                        properties:
+                                          periodSeconds:
+                                            format: int32
+                                            type: integer
+                                          type:
+                                            type: string
+                                          value:
+                                            format: int32
+                                            type: integer
+                                        required:
+                                        - periodSeconds
+                                        - type
+                                        - value
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    selectPolicy:
+                                      type: string
+                                    stabilizationWindowSeconds:
+                                      format: int32
+                                      type: integer
+                                    tolerance:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                                scaleUp:
+                                  properties:
+                                    policies:
+                                      items:
+                                        properties:
+                                          periodSeconds:
+                                            format: int32
+                                            type: integer
+                                          type:
+                                            type: string
+                                          value:
+                                            format: int32
+                                            type: integer
+                                        required:
+                                        - periodSeconds
+                                        - type
+                                        - value
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    selectPolicy:
+                                      type: string
+                                    stabilizationWindowSeconds:
+                                      format: int32
+                                      type: integer
+                                    tolerance:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              type: object
+                            metrics:
+                              description: The metrics. A HorizontalPodAutoscaler
+                                takes only those of type Resource.
+                              items:
+                                properties:
+                                  external:
+                                    description: A query to a monitoring system.
+                                    properties:
+                                      authenticationRef:
+                                        description: Credentials for the monitoring
+                                          system.
+                                        properties:
+                                          authModes:
+                                            description: The ways to log in, separated
+                                              by commas, such as bearer.
+                                            type: string
+                                          authenticationRef:
+                                            description: A KEDA TriggerAuthentication.
+                                            properties:
+                                              name:
+                                                description: Its name.
+                                                type: string
+                                            required:
+                                            - name
+                                            type: object
+                                        required:
+                                        - authenticationRef
+                                        type: object
+                                      metric:
+                                        description: What to ask, and whom.
+                                        properties:
+                                          backend:
+                                            description: The kind of monitoring system.
+                                            enum:
+                                            - prometheus
+                                            - graphite
+                                            type: string
+                                          namespace:
+                                            description: The namespace to query, for
+                                              systems that ask for one.
+                                            type: string
+                                          query:
+                                            description: The query.
+                                            type: string
+                                          serverAddress:
+                                            description: The monitoring system's address.
+                                            type: string
+                                        type: object
+                                      target:
+                                        description: The value to aim for.
+                                        properties:
+                                          averageUtilization:
+                                            description: The mean use, as a percentage
+                                              of what the pods request.
+                                            format: int32
+                                            type: integer
+                                          averageValue:
+                                            anyOf:
+                                            - type: integer
+                                            - type: string
+                                            description: The metric's mean over the
+                                              pods.
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            x-kubernetes-int-or-string: true
+                                          type:
+                                            description: Which of the other fields
+                                              applies.
+                                            enum:
+                                            - Utilization
+                                            - Value
+                                            - AverageValue
+                                            type: string
+                                          value:
+                                            anyOf:
+                                            - type: integer
+                                            - type: string
+                                            description: The metric's value.
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            x-kubernetes-int-or-string: true
+                                        type: object
+                                    required:
+                                    - metric
+                                    - target
+                                    type: object
+                                  podmetric:
+                                    description: A metric that OpenTelemetry collects
+                                      from the pods.
+                                    properties:
+                                      metric:
+                                        description: What to collect and ask.
+                                        properties:
+                                          backend:
+                                            description: The collector.
+                                            enum:
+                                            - opentelemetry
+                                            type: string
+                                          metricNames:
+                                            description: The metrics to collect.
+                                            items:
+                                              type: string
+                                            type: array
+                                          operationOverTime:
+                                            description: How samples are combined
+                                              over time, such as avg.
+                                            type: string
+                                          query:
+                                            description: The query.
+                                            type: string
+                                          serverAddress:
+                                            description: The address of the scaler
+                                              that answers the query.
+                                            type: string
+                                        type: object
+                                      target:
+                                        description: The value to aim for.
+                                        properties:
+                                          averageUtilization:
+                                            description: The mean use, as a percentage
+                                              of what the pods request.
+                                            format: int32
+                                            type: integer
+                                          averageValue:
+                                            anyOf:
+                                            - type: integer
+                                            - type: string
+                                            description: The metric's mean over the
+                                              pods.
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            x-kubernetes-int-or-string: true
+                                          type:
+                                            description: Which of the other fields
+                                              applies.
+                                            enum:
+                                            - Utilization
+                                            - Value
+                                            - AverageValue
+                                            type: string
+                                          value:
+                                            anyOf:
+                                            - type: integer
+                                            - type: string
+                                            description: The metric's value.
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            x-kubernetes-int-or-string: true
+                                        type: object
+                                    required:
+                                    - metric
+                                    - target
+                                    type: object
+                                  resource:
+                                    description: The pods' use of CPU or memory.
+                                    properties:
+                                      name:
+                                        description: The resource.
+                                        enum:
+                                        - cpu
+                                        - memory
+                                        type: string
+                                      target:
+                                        description: The use to aim for.
+                                        properties:
+                                          averageUtilization:
+                                            description: The mean use, as a percentage
+                                              of what the pods request.
+                                            format: int32
+                                            type: integer
+                                          averageValue:
+                                            anyOf:
+                                            - type: integer
+                                            - type: string
+                                            description: The metric's mean over the
+                                              pods.
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            x-kubernetes-int-or-string: true
+                                          type:
+                                            description: Which of the other fields
+                                              applies.
+                                            enum:
+                                            - Utilization
+                                            - Value
+                                            - AverageValue
+                                            type: string
+                                          value:
+                                            anyOf:
+                                            - type: integer
+                                            - type: string
+                                            description: The metric's value.
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            x-kubernetes-int-or-string: true
+                                        type: object
+                                    required:
+                                    - name
+                                    - target
+                                    type: object
+                                  type:
+                                    description: Which of the other fields applies.
+                                    enum:
+                                    - Resource
+                                    - External
+                                    - PodMetric
+                                    type: string
+                                required:
+                                - type
+                                type: object
+                              maxItems: 64
+                              type: array
+                          type: object
+                        batcher:
+                          description: Gather requests into batches.
+                          properties:
+                            maxBatchSize:
+                              description: The most instances in a batch.
+                              type: integer
+                            maxLatency:
+                              description: How many milliseconds to wait for a full
+                                batch.
+                              type: integer
+                            timeout:
+                              description: How many seconds a batch may take.
+                              type: integer
+                          type: object
+                        canaryTrafficPercent:
+                          description: 'Knative only: the newest revision''s share
+                            of the traffic. See canary.'
+                          format: int64
+                          type: integer
+                        containerConcurrency:
+                          description: 'Knative only: how many requests a replica
+                            takes at once.'
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        containers:
+                          description: The pod's containers.
+                          items:
+                            properties:
+                              env:
+                                description: The container's environment.
+                                items:
+                                  properties:
+                                    name:
+                                      type: string
+                                    value:
+                                      type: string
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                maxItems: 1024
+                                type: array
+                              name:
+                                description: The container's name.
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 32
+                          type: array
+                        deploymentStrategy:
+                          description: How pods are replaced, as in a Deployment's
+                            strategy.
+                          properties:
+                            rollingUpdate:
+                              properties:
+                                maxSurge:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  x-kubernetes-int-or-string: true
+                                maxUnavailable:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  x-kubernetes-int-or-string: true
+                              type: object
+                            type:
+                              type: string
+                          type: object
+                        huggingface:
+                          description: Short for model, with the format huggingface.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        initContainers:
+                          description: The pod's init containers.
+                          items:
+                            properties:
+                              env:
+                                description: The container's environment.
+                                items:
+                                  properties:
+                                    name:
+                                      type: string
+                                    value:
+                                      type: string
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                maxItems: 1024
+                                type: array
+                              name:
+                                description: The container's name.
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 32
+                          type: array
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels for the component's objects and pods.
+                          type: object
+                        lightgbm:
+                          description: Short for model, with the format lightgbm.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        logger:
+                          description: Send a copy of requests and responses elsewhere.
+                          properties:
+                            batchInterval:
+                              description: How long to wait for a full batch of records,
+                                such as 5s.
+                              type: string
+                            batchSize:
+                              description: How many records to store together.
+                              type: integer
+                            marshallerUrl:
+                              description: A service that formats records before they
+                                are stored.
+                              type: string
+                            metadataAnnotations:
+                              description: Annotations of the service to copy into
+                                each record.
+                              items:
+                                type: string
+                              type: array
+                            metadataHeaders:
+                              description: Request headers to copy into each record.
+                              items:
+                                type: string
+                              type: array
+                            mode:
+                              description: What to log. Defaults to all.
+                              enum:
+                              - all
+                              - request
+                              - response
+                              type: string
+                            storage:
+                              description: An object store to write the records to.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                serviceAccountName:
+                                  description: The account whose Secrets give access
+                                    to the store.
+                                  type: string
+                              type: object
+                            url:
+                              description: Where to send the records.
+                              type: string
+                          type: object
+                        maxReplicas:
+                          description: The most replicas. Unset or 0 means minReplicas.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        minReplicas:
+                          description: The fewest replicas. Defaults to 1; only KEDA
+                            can scale to 0.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        model:
+                          description: |-
+                            The model, to be served by a runtime. It also takes a container's fields,
+                            which override the runtime's.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            modelFormat:
+                              description: The model's format, by which a runtime
+                                is chosen.
+                              properties:
+                                name:
+                                  description: The format's name, such as sklearn.
+                                  type: string
+                                version:
+                                  description: The format's version.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtime:
+                              description: The ServingRuntime or ClusterServingRuntime
+                                to use. Defaults to the best for the format.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: Tells this predictor from the service's others,
+                            in the names of its objects.
+                          maxLength: 253
+                          type: string
+                        onnx:
+                          description: Short for model, with the format onnx.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        paddle:
+                          description: Short for model, with the format paddle.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        pmml:
+                          description: Short for model, with the format pmml.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        pytorch:
+                          description: Short for model, with the format pytorch.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        scaleMetric:
+                          description: What to scale on. A HorizontalPodAutoscaler
+                            takes cpu or memory.
+                          enum:
+                          - cpu
+                          - memory
+                          - concurrency
+                          - rps
+                          type: string
+                        scaleMetricType:
+                          description: How to read scaleTarget.
+                          enum:
+                          - Utilization
+                          - Value
+                          - AverageValue
+                          type: string
+                        scaleTarget:
+                          description: The value of scaleMetric to aim for.
+                          format: int32
+                          type: integer
+                        sklearn:
+                          description: Short for model, with the format sklearn.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        storageContainerName:
+                          description: The ClusterStorageContainer to download with.
+                            Defaults to one that matches the URI.
+                          type: string
+                        storageUris:
+                          description: Several downloads, each to its own folder.
+                          items:
+                            properties:
+                              mountPath:
+                                description: Where the container finds it. Defaults
+                                  to /mnt/models.
+                                type: string
+                              uri:
+                                description: What to download.
+                                type: string
+                            required:
+                            - uri
+                            type: object
+                          type: array
+                        tensorflow:
+                          description: Short for model, with the format tensorflow.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          description: How many seconds a request may take.
+                          format: int64
+                          type: integer
+                        triton:
+                          description: Short for model, with the format triton.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        workerSpec:
+                          description: The worker pods of a model that spans nodes.
+                            It also takes a pod spec's fields.
+                          properties:
+                            containers:
+                              description: The pod's containers.
+                              items:
+                                properties:
+                                  env:
+                                    description: The container's environment.
+                                    items:
+                                      properties:
+                                        name:
+                                          type: string
+                                        value:
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    maxItems: 1024
+                                    type: array
+                                  name:
+                                    description: The container's name.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 32
+                              type: array
+                            initContainers:
+                              description: The pod's init containers.
+                              items:
+                                properties:
+                                  env:
+                                    description: The container's environment.
+                                    items:
+                                      properties:
+                                        name:
+                                          type: string
+                                        value:
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    maxItems: 1024
+                                    type: array
+                                  name:
+                                    description: The container's name.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 32
+                              type: array
+                            pipelineParallelSize:
+                              description: How many stages the layers are split into.
+                                Defaults to the runtime's.
+                              minimum: 1
+                              type: integer
+                            tensorParallelSize:
+                              description: How many accelerators share each layer.
+                                Defaults to the runtime's.
+                              minimum: 1
+                              type: integer
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        xgboost:
+                          description: Short for model, with the format xgboost.
+                          properties:
+                            confidential:
+                              description: Decryption of a model that is stored encrypted.
+                              properties:
+                                enabled:
+                                  description: Decrypt the weights after the download.
+                                  type: boolean
+                                resourceId:
+                                  description: The key's name in the key broker, as
+                                    kbs:///<repository>/<type>/<tag>.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - enabled
+                              type: object
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                            protocolVersion:
+                              description: The inference protocol, such as v1, v2
+                                or grpc-v2.
+                              type: string
+                            runtimeVersion:
+                              description: The tag of the runtime's image.
+                              type: string
+                            storage:
+                              description: Where the model is, by an entry of the
+                                storage Secret.
+                              properties:
+                                key:
+                                  description: The entry of the storage Secret that
+                                    describes the store.
+                                  type: string
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Settings that override those of the
+                                    Secret's entry, such as bucket.
+                                  type: object
+                                path:
+                                  description: The path within the store.
+                                  type: string
+                                schemaPath:
+                                  description: 'ModelMesh only: the path of the model''s
+                                    schema.'
+                                  type: string
+                              type: object
+                            storageUri:
+                              description: Where the model is, such as s3://bucket/path.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    trafficPercent:
+                      description: The percentage of requests that it gets.
+                      format: int32
+                      maximum: 100
+                      minimum: 0
+                      type: integer
+                  required:
+                  - predictor
+                  - trafficPercent
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-validations:
+                - message: give each canary a predictor.name
+                  optionalOldSelf: true
+                  rule: (self.all(item1, (item1.predictor.?name.orValue(”) != ”)))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'a canary has a fixed size and runs on one node: remove
+                    workerSpec, maxReplicas, scaleTarget, scaleMetric and autoScaling'
+                  optionalOldSelf: true
+                  rule: (self.all(item1, (!has(item1.predictor.workerSpec) && item1.predictor.?maxReplicas.orValue(0)
+                    == 0 && !has(item1.predictor.scaleTarget) && !has(item1.predictor.scaleMetric)
+                    && !has(item1.predictor.autoScaling)))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.containers: transformer-container shares the
+                    predictor''s model: remove STORAGE_URI from its env'
+                  optionalOldSelf: true
+                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.containers)
+                    || !item2.predictor.containers.exists(c, has(c.name) && c.name
+                    == 'transformer-container' && has(c.env) && c.env.exists(e, has(e.name)
+                    && e.name == 'STORAGE_URI'))))) || oldSelf.hasValue() && oldSelf.value()
+                    == self
+                - message: 'predictor.model.env: set the parallel sizes in workerSpec,
+                    and remove PIPELINE_PARALLEL_SIZE and TENSOR_PARALLEL_SIZE from
+                    env'
+                  optionalOldSelf: true
+                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.workerSpec)
+                    || !has(item2.predictor.model) || !has(item2.predictor.model.env)
+                    || !item2.predictor.model.env.exists(e, has(e.name) && e.name
+                    in ['PIPELINE_PARALLEL_SIZE', 'TENSOR_PARALLEL_SIZE'])))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.model.storageUri: every node must see the same
+                    files: use a pvc:// or oci:// URI with workerSpec'
+                  optionalOldSelf: true
+                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.workerSpec)
+                    || !has(item2.predictor.model) || !has(item2.predictor.model.storageUri)
+                    || item2.predictor.model.storageUri.startsWith('pvc://') || item2.predictor.model.storageUri.startsWith('oci://'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor: minReplicas is above maxReplicas: lower the
+                    one or raise the other'
+                  optionalOldSelf: true
+                  rule: (self.all(item2, !has(item2.predictor) || (item2.predictor.?maxReplicas.orValue(0)
+                    == 0 || item2.predictor.?minReplicas.orValue(1) <= item2.predictor.maxReplicas)))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.containers: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.containers)
+                    || !item2.predictor.containers.exists(c, has(c.env) && c.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH'))))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.initContainers: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.initContainers)
+                    || !item2.predictor.initContainers.exists(c, has(c.env) && c.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH'))))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor: a predictor serves one model: keep only model,
+                    or one shortcut such as sklearn'
+                  optionalOldSelf: true
+                  rule: '(self.all(item2, !has(item2.predictor) || ((has(item2.predictor.model)
+                    ? 1 : 0) + (has(item2.predictor.sklearn) ? 1 : 0) + (has(item2.predictor.xgboost)
+                    ? 1 : 0) + (has(item2.predictor.tensorflow) ? 1 : 0) + (has(item2.predictor.pytorch)
+                    ? 1 : 0) + (has(item2.predictor.triton) ? 1 : 0) + (has(item2.predictor.onnx)
+                    ? 1 : 0) + (has(item2.predictor.huggingface) ? 1 : 0) + (has(item2.predictor.pmml)
+                    ? 1 : 0) + (has(item2.predictor.lightgbm) ? 1 : 0) + (has(item2.predictor.paddle)
+                    ? 1 : 0) <= 1))) || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: 'predictor: say what to serve: set model, or containers
+                    for a server of your own'
+                  optionalOldSelf: true
+                  rule: (self.all(item2, !has(item2.predictor) || (has(item2.predictor.model)
+                    || has(item2.predictor.sklearn) || has(item2.predictor.xgboost)
+                    || has(item2.predictor.tensorflow) || has(item2.predictor.pytorch)
+                    || has(item2.predictor.triton) || has(item2.predictor.onnx) ||
+                    has(item2.predictor.huggingface) || has(item2.predictor.pmml)
+                    || has(item2.predictor.lightgbm) || has(item2.predictor.paddle)
+                    || has(item2.predictor.containers) && size(item2.predictor.containers)
+                    > 0))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.containers: beside a model, containers are sidecars:
+                    rename kserve-container, or move its fields into model'
+                  optionalOldSelf: true
+                  rule: (self.all(item2, !has(item2.predictor) || (!(has(item2.predictor.model)
+                    || has(item2.predictor.sklearn) || has(item2.predictor.xgboost)
+                    || has(item2.predictor.tensorflow) || has(item2.predictor.pytorch)
+                    || has(item2.predictor.triton) || has(item2.predictor.onnx) ||
+                    has(item2.predictor.huggingface) || has(item2.predictor.pmml)
+                    || has(item2.predictor.lightgbm) || has(item2.predictor.paddle))
+                    || !has(item2.predictor.containers) || !item2.predictor.containers.exists(c,
+                    has(c.name) && c.name == 'kserve-container')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.containers: set the env PROTOCOL to v1 or v2'
+                  optionalOldSelf: true
+                  rule: (self.all(item2, !has(item2.predictor) || (has(item2.predictor.model)
+                    || has(item2.predictor.sklearn) || has(item2.predictor.xgboost)
+                    || has(item2.predictor.tensorflow) || has(item2.predictor.pytorch)
+                    || has(item2.predictor.triton) || has(item2.predictor.onnx) ||
+                    has(item2.predictor.huggingface) || has(item2.predictor.pmml)
+                    || has(item2.predictor.lightgbm) || has(item2.predictor.paddle)
+                    || !has(item2.predictor.containers) || size(item2.predictor.containers)
+                    == 0 || !has(item2.predictor.containers[0].env) || item2.predictor.containers[0].env.all(e,
+                    !has(e.name) || e.name != 'PROTOCOL' || !has(e.value) || e.value
+                    == 'v1' || e.value == 'v2')))) || oldSelf.hasValue() && oldSelf.value()
+                    == self
+                - message: 'predictor.autoScaling.metrics[]: set the field that type
+                    names: resource, external or podmetric'
+                  optionalOldSelf: true
+                  rule: '(self.all(item5, !has(item5.predictor) || !has(item5.predictor.autoScaling)
+                    || !has(item5.predictor.autoScaling.metrics) || item5.predictor.autoScaling.metrics.all(item1,
+                    (item1.type == ''Resource'' ? has(item1.resource) : item1.type
+                    == ''External'' ? has(item1.external) : has(item1.podmetric)))))
+                    || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: 'predictor.autoScaling.metrics[].external: set metric.query
+                    and target.value'
+                  optionalOldSelf: true
+                  rule: (self.all(item6, !has(item6.predictor) || !has(item6.predictor.autoScaling)
+                    || !has(item6.predictor.autoScaling.metrics) || item6.predictor.autoScaling.metrics.all(item2,
+                    !has(item2.external) || (item2.external.metric.?query.orValue(”)
+                    != ” && has(item2.external.target.value))))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.autoScaling.metrics[].podmetric: set metric.query
+                    and target.value'
+                  optionalOldSelf: true
+                  rule: (self.all(item6, !has(item6.predictor) || !has(item6.predictor.autoScaling)
+                    || !has(item6.predictor.autoScaling.metrics) || item6.predictor.autoScaling.metrics.all(item2,
+                    !has(item2.podmetric) || (item2.podmetric.metric.?query.orValue(”)
+                    != ” && has(item2.podmetric.target.value))))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.huggingface.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.huggingface)
+                    || (!has(item3.predictor.huggingface.name) || item3.predictor.huggingface.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.huggingface.env: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.huggingface)
+                    || (!has(item3.predictor.huggingface.env) || !item3.predictor.huggingface.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.huggingface.confidential: write resourceId as
+                    kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.huggingface)
+                    || !has(item4.predictor.huggingface.confidential) || (!item4.predictor.huggingface.confidential.enabled
+                    || !has(item4.predictor.huggingface.confidential.resourceId) ||
+                    item4.predictor.huggingface.confidential.resourceId == ” || item4.predictor.huggingface.confidential.resourceId.contains('{{')
+                    || item4.predictor.huggingface.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.lightgbm.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.lightgbm)
+                    || (!has(item3.predictor.lightgbm.name) || item3.predictor.lightgbm.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.lightgbm.env: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.lightgbm)
+                    || (!has(item3.predictor.lightgbm.env) || !item3.predictor.lightgbm.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.lightgbm.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.lightgbm)
+                    || !has(item4.predictor.lightgbm.confidential) || (!item4.predictor.lightgbm.confidential.enabled
+                    || !has(item4.predictor.lightgbm.confidential.resourceId) || item4.predictor.lightgbm.confidential.resourceId
+                    == ” || item4.predictor.lightgbm.confidential.resourceId.contains('{{')
+                    || item4.predictor.lightgbm.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.logger.storage: set path, parameters and key'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.logger)
+                    || !has(item4.predictor.logger.storage) || (has(item4.predictor.logger.storage.path)
+                    && has(item4.predictor.logger.storage.parameters) && has(item4.predictor.logger.storage.key))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.model.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.model)
+                    || (!has(item3.predictor.model.name) || item3.predictor.model.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.model.env: PYTHONPATH would let a model''s files
+                    replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.model)
+                    || (!has(item3.predictor.model.env) || !item3.predictor.model.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.model.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.model)
+                    || !has(item4.predictor.model.confidential) || (!item4.predictor.model.confidential.enabled
+                    || !has(item4.predictor.model.confidential.resourceId) || item4.predictor.model.confidential.resourceId
+                    == ” || item4.predictor.model.confidential.resourceId.contains('{{')
+                    || item4.predictor.model.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.name: start the name with a letter, and use
+                    only lower-case letters, digits and inner dashes'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.name)
+                    || (item3.predictor.name == '' || item3.predictor.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.onnx.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.onnx)
+                    || (!has(item3.predictor.onnx.name) || item3.predictor.onnx.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.onnx.env: PYTHONPATH would let a model''s files
+                    replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.onnx)
+                    || (!has(item3.predictor.onnx.env) || !item3.predictor.onnx.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.onnx.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.onnx)
+                    || !has(item4.predictor.onnx.confidential) || (!item4.predictor.onnx.confidential.enabled
+                    || !has(item4.predictor.onnx.confidential.resourceId) || item4.predictor.onnx.confidential.resourceId
+                    == ” || item4.predictor.onnx.confidential.resourceId.contains('{{')
+                    || item4.predictor.onnx.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.paddle.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.paddle)
+                    || (!has(item3.predictor.paddle.name) || item3.predictor.paddle.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.paddle.env: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.paddle)
+                    || (!has(item3.predictor.paddle.env) || !item3.predictor.paddle.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.paddle.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.paddle)
+                    || !has(item4.predictor.paddle.confidential) || (!item4.predictor.paddle.confidential.enabled
+                    || !has(item4.predictor.paddle.confidential.resourceId) || item4.predictor.paddle.confidential.resourceId
+                    == ” || item4.predictor.paddle.confidential.resourceId.contains('{{')
+                    || item4.predictor.paddle.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.pmml.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pmml)
+                    || (!has(item3.predictor.pmml.name) || item3.predictor.pmml.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.pmml.env: PYTHONPATH would let a model''s files
+                    replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pmml)
+                    || (!has(item3.predictor.pmml.env) || !item3.predictor.pmml.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.pmml.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.pmml)
+                    || !has(item4.predictor.pmml.confidential) || (!item4.predictor.pmml.confidential.enabled
+                    || !has(item4.predictor.pmml.confidential.resourceId) || item4.predictor.pmml.confidential.resourceId
+                    == ” || item4.predictor.pmml.confidential.resourceId.contains('{{')
+                    || item4.predictor.pmml.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.pytorch.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pytorch)
+                    || (!has(item3.predictor.pytorch.name) || item3.predictor.pytorch.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.pytorch.env: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pytorch)
+                    || (!has(item3.predictor.pytorch.env) || !item3.predictor.pytorch.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.pytorch.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.pytorch)
+                    || !has(item4.predictor.pytorch.confidential) || (!item4.predictor.pytorch.confidential.enabled
+                    || !has(item4.predictor.pytorch.confidential.resourceId) || item4.predictor.pytorch.confidential.resourceId
+                    == ” || item4.predictor.pytorch.confidential.resourceId.contains('{{')
+                    || item4.predictor.pytorch.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.sklearn.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.sklearn)
+                    || (!has(item3.predictor.sklearn.name) || item3.predictor.sklearn.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.sklearn.env: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.sklearn)
+                    || (!has(item3.predictor.sklearn.env) || !item3.predictor.sklearn.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.sklearn.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.sklearn)
+                    || !has(item4.predictor.sklearn.confidential) || (!item4.predictor.sklearn.confidential.enabled
+                    || !has(item4.predictor.sklearn.confidential.resourceId) || item4.predictor.sklearn.confidential.resourceId
+                    == ” || item4.predictor.sklearn.confidential.resourceId.contains('{{')
+                    || item4.predictor.sklearn.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.tensorflow.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.tensorflow)
+                    || (!has(item3.predictor.tensorflow.name) || item3.predictor.tensorflow.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.tensorflow.env: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.tensorflow)
+                    || (!has(item3.predictor.tensorflow.env) || !item3.predictor.tensorflow.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.tensorflow.confidential: write resourceId as
+                    kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.tensorflow)
+                    || !has(item4.predictor.tensorflow.confidential) || (!item4.predictor.tensorflow.confidential.enabled
+                    || !has(item4.predictor.tensorflow.confidential.resourceId) ||
+                    item4.predictor.tensorflow.confidential.resourceId == ” || item4.predictor.tensorflow.confidential.resourceId.contains('{{')
+                    || item4.predictor.tensorflow.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.triton.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.triton)
+                    || (!has(item3.predictor.triton.name) || item3.predictor.triton.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.triton.env: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.triton)
+                    || (!has(item3.predictor.triton.env) || !item3.predictor.triton.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.triton.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.triton)
+                    || !has(item4.predictor.triton.confidential) || (!item4.predictor.triton.confidential.enabled
+                    || !has(item4.predictor.triton.confidential.resourceId) || item4.predictor.triton.confidential.resourceId
+                    == ” || item4.predictor.triton.confidential.resourceId.contains('{{')
+                    || item4.predictor.triton.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.workerSpec.containers: a worker runs one container:
+                    remove the others'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.workerSpec)
+                    || (!has(item3.predictor.workerSpec.containers) || size(item3.predictor.workerSpec.containers)
+                    <= 1))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.workerSpec.containers: PYTHONPATH would let
+                    a model''s files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.workerSpec)
+                    || (!has(item3.predictor.workerSpec.containers) || !item3.predictor.workerSpec.containers.exists(c,
+                    has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.workerSpec.initContainers: PYTHONPATH would
+                    let a model''s files replace the server''s code: remove it from
+                    env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.workerSpec)
+                    || (!has(item3.predictor.workerSpec.initContainers) || !item3.predictor.workerSpec.initContainers.exists(c,
+                    has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.xgboost.name: the container is always kserve-container:
+                    remove name'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.xgboost)
+                    || (!has(item3.predictor.xgboost.name) || item3.predictor.xgboost.name
+                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'predictor.xgboost.env: PYTHONPATH would let a model''s
+                    files replace the server''s code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.xgboost)
+                    || (!has(item3.predictor.xgboost.env) || !item3.predictor.xgboost.env.exists(e,
+                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'predictor.xgboost.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
+                  optionalOldSelf: true
+                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.xgboost)
+                    || !has(item4.predictor.xgboost.confidential) || (!item4.predictor.xgboost.confidential.enabled
+                    || !has(item4.predictor.xgboost.confidential.resourceId) || item4.predictor.xgboost.confidential.resourceId
+                    == ” || item4.predictor.xgboost.confidential.resourceId.contains('{{')
+                    || item4.predictor.xgboost.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+              explainer:
+                description: A server that explains the predictor's answers.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the component's objects and pods.
+                    type: object
+                  art:
+                    description: Use the Adversarial Robustness Toolbox. It also takes
+                      a container's fields.
+                    properties:
+                      config:
+                        additionalProperties:
+                          type: string
+                        description: Flags for the explainer, by name.
+                        type: object
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the explainer's image.
+                        type: string
+                      storage:
+                        description: Where the explainer's own model is, by an entry
+                          of the storage Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the explainer's own model is.
+                        type: string
+                      type:
+                        description: The attack to run, such as SquareAttack.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  autoScaling:
+                    description: Metrics to scale on, in place of scaleMetric.
+                    properties:
+                      behavior:
+                        description: How fast to scale up and down, as in a HorizontalPodAutoscaler.
+                        properties:
+                          scaleDown:
+                            properties:
+                              policies:
+                                items:
+                                  properties:
+                                    periodSeconds:
+                                      format: int32
+                                      type: integer
+                                    type:
+                                      type: string
+                                    value:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - periodSeconds
+                                  - type
+                                  - value
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              selectPolicy:
+                                type: string
+                              stabilizationWindowSeconds:
+                                format: int32
+                                type: integer
+                              tolerance:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            type: object
+                          scaleUp:
+                            properties:
+                              policies:
+                                items:
+                                  properties:
+                                    periodSeconds:
+                                      format: int32
+                                      type: integer
+                                    type:
+                                      type: string
+                                    value:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - periodSeconds
+                                  - type
+                                  - value
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              selectPolicy:
+                                type: string
+                              stabilizationWindowSeconds:
+                                format: int32
+                                type: integer
+                              tolerance:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            type: object
+                        type: object
+                      metrics:
+                        description: The metrics. A HorizontalPodAutoscaler takes
+                          only those of type Resource.
+                        items:
+                          properties:
+                            external:
+                              description: A query to a monitoring system.
+                              properties:
+                                authenticationRef:
+                                  description: Credentials for the monitoring system.
+                                  properties:
+                                    authModes:
+                                      description: The ways to log in, separated by
+                                        commas, such as bearer.
+                                      type: string
+                                    authenticationRef:
+                                      description: A KEDA TriggerAuthentication.
+                                      properties:
+                                        name:
+                                          description: Its name.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  required:
+                                  - authenticationRef
+                                  type: object
+                                metric:
+                                  description: What to ask, and whom.
+                                  properties:
+                                    backend:
+                                      description: The kind of monitoring system.
+                                      enum:
+                                      - prometheus
+                                      - graphite
+                                      type: string
+                                    namespace:
+                                      description: The namespace to query, for systems
+                                        that ask for one.
+                                      type: string
+                                    query:
+                                      description: The query.
+                                      type: string
+                                    serverAddress:
+                                      description: The monitoring system's address.
+                                      type: string
+                                  type: object
+                                target:
+                                  description: The value to aim for.
+                                  properties:
+                                    averageUtilization:
+                                      description: The mean use, as a percentage of
+                                        what the pods request.
+                                      format: int32
+                                      type: integer
+                                    averageValue:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's mean over the pods.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    type:
+                                      description: Which of the other fields applies.
+                                      enum:
+                                      - Utilization
+                                      - Value
+                                      - AverageValue
+                                      type: string
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              required:
+                              - metric
+                              - target
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set metric.query and target.value
+                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                            podmetric:
+                              description: A metric that OpenTelemetry collects from
+                                the pods.
+                              properties:
+                                metric:
+                                  description: What to collect and ask.
+                                  properties:
+                                    backend:
+                                      description: The collector.
+                                      enum:
+                                      - opentelemetry
+                                      type: string
+                                    metricNames:
+                                      description: The metrics to collect.
+                                      items:
+                                        type: string
+                                      type: array
+                                    operationOverTime:
+                                      description: How samples are combined over time,
+                                        such as avg.
+                                      type: string
+                                    query:
+                                      description: The query.
+                                      type: string
+                                    serverAddress:
+                                      description: The address of the scaler that
+                                        answers the query.
+                                      type: string
+                                  type: object
+                                target:
+                                  description: The value to aim for.
+                                  properties:
+                                    averageUtilization:
+                                      description: The mean use, as a percentage of
+                                        what the pods request.
+                                      format: int32
+                                      type: integer
+                                    averageValue:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's mean over the pods.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    type:
+                                      description: Which of the other fields applies.
+                                      enum:
+                                      - Utilization
+                                      - Value
+                                      - AverageValue
+                                      type: string
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              required:
+                              - metric
+                              - target
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set metric.query and target.value
+                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                            resource:
+                              description: The pods' use of CPU or memory.
+                              properties:
+                                name:
+                                  description: The resource.
+                                  enum:
+                                  - cpu
+                                  - memory
+                                  type: string
+                                target:
+                                  description: The use to aim for.
+                                  properties:
+                                    averageUtilization:
+                                      description: The mean use, as a percentage of
+                                        what the pods request.
+                                      format: int32
+                                      type: integer
+                                    averageValue:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's mean over the pods.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    type:
+                                      description: Which of the other fields applies.
+                                      enum:
+                                      - Utilization
+                                      - Value
+                                      - AverageValue
+                                      type: string
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              required:
+                              - name
+                              - target
+                              type: object
+                            type:
+                              description: Which of the other fields applies.
+                              enum:
+                              - Resource
+                              - External
+                              - PodMetric
+                              type: string
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'set the field that type names: resource, external
+                              or podmetric'
+                            rule: 'self.type == ''Resource'' ? has(self.resource)
+                              : self.type == ''External'' ? has(self.external) : has(self.podmetric)'
+                        maxItems: 64
+                        type: array
+                    type: object
+                  batcher:
+                    description: Gather requests into batches.
+                    properties:
+                      maxBatchSize:
+                        description: The most instances in a batch.
+                        type: integer
+                      maxLatency:
+                        description: How many milliseconds to wait for a full batch.
+                        type: integer
+                      timeout:
+                        description: How many seconds a batch may take.
+                        type: integer
+                    type: object
+                  canaryTrafficPercent:
+                    description: 'Knative only: the newest revision''s share of the
+                      traffic. See canary.'
+                    format: int64
+                    type: integer
+                  containerConcurrency:
+                    description: 'Knative only: how many requests a replica takes
+                      at once.'
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  containers:
+                    description: The pod's containers.
+                    items:
+                      properties:
+                        env:
+                          description: The container's environment.
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              value:
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 1024
+                          type: array
+                        name:
+                          description: The container's name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  deploymentStrategy:
+                    description: How pods are replaced, as in a Deployment's strategy.
+                    properties:
+                      rollingUpdate:
+                        properties:
+                          maxSurge:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          maxUnavailable:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      type:
+                        type: string
+                    type: object
+                  initContainers:
+                    description: The pod's init containers.
+                    items:
+                      properties:
+                        env:
+                          description: The container's environment.
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              value:
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 1024
+                          type: array
+                        name:
+                          description: The container's name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the component's objects and pods.
+                    type: object
+                  logger:
+                    description: Send a copy of requests and responses elsewhere.
+                    properties:
+                      batchInterval:
+                        description: How long to wait for a full batch of records,
+                          such as 5s.
+                        type: string
+                      batchSize:
+                        description: How many records to store together.
+                        type: integer
+                      marshallerUrl:
+                        description: A service that formats records before they are
+                          stored.
+                        type: string
+                      metadataAnnotations:
+                        description: Annotations of the service to copy into each
+                          record.
+                        items:
+                          type: string
+                        type: array
+                      metadataHeaders:
+                        description: Request headers to copy into each record.
+                        items:
+                          type: string
+                        type: array
+                      mode:
+                        description: What to log. Defaults to all.
+                        enum:
+                        - all
+                        - request
+                        - response
+                        type: string
+                      storage:
+                        description: An object store to write the records to.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          serviceAccountName:
+                            description: The account whose Secrets give access to
+                              the store.
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set path, parameters and key
+                          rule: has(self.path) && has(self.parameters) && has(self.key)
+                      url:
+                        description: Where to send the records.
+                        type: string
+                    type: object
+                  maxReplicas:
+                    description: The most replicas. Unset or 0 means minReplicas.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  minReplicas:
+                    description: The fewest replicas. Defaults to 1; only KEDA can
+                      scale to 0.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  scaleMetric:
+                    description: What to scale on. A HorizontalPodAutoscaler takes
+                      cpu or memory.
+                    enum:
+                    - cpu
+                    - memory
+                    - concurrency
+                    - rps
+                    type: string
+                  scaleMetricType:
+                    description: How to read scaleTarget.
+                    enum:
+                    - Utilization
+                    - Value
+                    - AverageValue
+                    type: string
+                  scaleTarget:
+                    description: The value of scaleMetric to aim for.
+                    format: int32
+                    type: integer
+                  storageUris:
+                    description: Several downloads, each to its own folder.
+                    items:
+                      properties:
+                        mountPath:
+                          description: Where the container finds it. Defaults to /mnt/models.
+                          type: string
+                        uri:
+                          description: What to download.
+                          type: string
+                      required:
+                      - uri
+                      type: object
+                    type: array
+                  timeout:
+                    description: How many seconds a request may take.
+                    format: int64
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: set exactly one of art and containers
+                  optionalOldSelf: true
+                  rule: (has(self.art) != (has(self.containers) && size(self.containers)
+                    > 0)) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'minReplicas is above maxReplicas: lower the one or raise
+                    the other'
+                  optionalOldSelf: true
+                  rule: (self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(1)
+                    <= self.maxReplicas) || oldSelf.hasValue() && oldSelf.value()
+                    == self
+                - fieldPath: .containers
+                  message: 'PYTHONPATH would let a model''s files replace the server''s
+                    code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (!has(self.containers) || !self.containers.exists(c, has(c.env)
+                    && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))) ||
+                    oldSelf.hasValue() && oldSelf.value() == self
+                - fieldPath: .initContainers
+                  message: 'PYTHONPATH would let a model''s files replace the server''s
+                    code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (!has(self.initContainers) || !self.initContainers.exists(c,
+                    has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+              predictor:
+                description: The model server.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the component's objects and pods.
+                    type: object
+                  autoScaling:
+                    description: Metrics to scale on, in place of scaleMetric.
+                    properties:
+                      behavior:
+                        description: How fast to scale up and down, as in a HorizontalPodAutoscaler.
+                        properties:
+                          scaleDown:
+                            properties:
+                              policies:
+                                items:
+                                  properties:
+                                    periodSeconds:
+                                      format: int32
+                                      type: integer
+                                    type:
+                                      type: string
+                                    value:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - periodSeconds
+                                  - type
+                                  - value
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              selectPolicy:
+                                type: string
+                              stabilizationWindowSeconds:
+                                format: int32
+                                type: integer
+                              tolerance:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            type: object
+                          scaleUp:
+                            properties:
+                              policies:
+                                items:
+                                  properties:
+                                    periodSeconds:
+                                      format: int32
+                                      type: integer
+                                    type:
+                                      type: string
+                                    value:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - periodSeconds
+                                  - type
+                                  - value
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              selectPolicy:
+                                type: string
+                              stabilizationWindowSeconds:
+                                format: int32
+                                type: integer
+                              tolerance:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            type: object
+                        type: object
+                      metrics:
+                        description: The metrics. A HorizontalPodAutoscaler takes
+                          only those of type Resource.
+                        items:
+                          properties:
+                            external:
+                              description: A query to a monitoring system.
+                              properties:
+                                authenticationRef:
+                                  description: Credentials for the monitoring system.
+                                  properties:
+                                    authModes:
+                                      description: The ways to log in, separated by
+                                        commas, such as bearer.
+                                      type: string
+                                    authenticationRef:
+                                      description: A KEDA TriggerAuthentication.
+                                      properties:
+                                        name:
+                                          description: Its name.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  required:
+                                  - authenticationRef
+                                  type: object
+                                metric:
+                                  description: What to ask, and whom.
+                                  properties:
+                                    backend:
+                                      description: The kind of monitoring system.
+                                      enum:
+                                      - prometheus
+                                      - graphite
+                                      type: string
+                                    namespace:
+                                      description: The namespace to query, for systems
+                                        that ask for one.
+                                      type: string
+                                    query:
+                                      description: The query.
+                                      type: string
+                                    serverAddress:
+                                      description: The monitoring system's address.
+                                      type: string
+                                  type: object
+                                target:
+                                  description: The value to aim for.
+                                  properties:
+                                    averageUtilization:
+                                      description: The mean use, as a percentage of
+                                        what the pods request.
+                                      format: int32
+                                      type: integer
+                                    averageValue:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's mean over the pods.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    type:
+                                      description: Which of the other fields applies.
+                                      enum:
+                                      - Utilization
+                                      - Value
+                                      - AverageValue
+                                      type: string
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              required:
+                              - metric
+                              - target
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set metric.query and target.value
+                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                            podmetric:
+                              description: A metric that OpenTelemetry collects from
+                                the pods.
+                              properties:
+                                metric:
+                                  description: What to collect and ask.
+                                  properties:
+                                    backend:
+                                      description: The collector.
+                                      enum:
+                                      - opentelemetry
+                                      type: string
+                                    metricNames:
+                                      description: The metrics to collect.
+                                      items:
+                                        type: string
+                                      type: array
+                                    operationOverTime:
+                                      description: How samples are combined over time,
+                                        such as avg.
+                                      type: string
+                                    query:
+                                      description: The query.
+                                      type: string
+                                    serverAddress:
+                                      description: The address of the scaler that
+                                        answers the query.
+                                      type: string
+                                  type: object
+                                target:
+                                  description: The value to aim for.
+                                  properties:
+                                    averageUtilization:
+                                      description: The mean use, as a percentage of
+                                        what the pods request.
+                                      format: int32
+                                      type: integer
+                                    averageValue:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's mean over the pods.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    type:
+                                      description: Which of the other fields applies.
+                                      enum:
+                                      - Utilization
+                                      - Value
+                                      - AverageValue
+                                      type: string
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              required:
+                              - metric
+                              - target
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set metric.query and target.value
+                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                            resource:
+                              description: The pods' use of CPU or memory.
+                              properties:
+                                name:
+                                  description: The resource.
+                                  enum:
+                                  - cpu
+                                  - memory
+                                  type: string
+                                target:
+                                  description: The use to aim for.
+                                  properties:
+                                    averageUtilization:
+                                      description: The mean use, as a percentage of
+                                        what the pods request.
+                                      format: int32
+                                      type: integer
+                                    averageValue:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's mean over the pods.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    type:
+                                      description: Which of the other fields applies.
+                                      enum:
+                                      - Utilization
+                                      - Value
+                                      - AverageValue
+                                      type: string
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              required:
+                              - name
+                              - target
+                              type: object
+                            type:
+                              description: Which of the other fields applies.
+                              enum:
+                              - Resource
+                              - External
+                              - PodMetric
+                              type: string
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'set the field that type names: resource, external
+                              or podmetric'
+                            rule: 'self.type == ''Resource'' ? has(self.resource)
+                              : self.type == ''External'' ? has(self.external) : has(self.podmetric)'
+                        maxItems: 64
+                        type: array
+                    type: object
+                  batcher:
+                    description: Gather requests into batches.
+                    properties:
+                      maxBatchSize:
+                        description: The most instances in a batch.
+                        type: integer
+                      maxLatency:
+                        description: How many milliseconds to wait for a full batch.
+                        type: integer
+                      timeout:
+                        description: How many seconds a batch may take.
+                        type: integer
+                    type: object
+                  canaryTrafficPercent:
+                    description: 'Knative only: the newest revision''s share of the
+                      traffic. See canary.'
+                    format: int64
+                    type: integer
+                  containerConcurrency:
+                    description: 'Knative only: how many requests a replica takes
+                      at once.'
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  containers:
+                    description: The pod's containers.
+                    items:
+                      properties:
+                        env:
+                          description: The container's environment.
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              value:
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 1024
+                          type: array
+                        name:
+                          description: The container's name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  deploymentStrategy:
+                    description: How pods are replaced, as in a Deployment's strategy.
+                    properties:
+                      rollingUpdate:
+                        properties:
+                          maxSurge:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          maxUnavailable:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      type:
+                        type: string
+                    type: object
+                  huggingface:
+                    description: Short for model, with the format huggingface.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  initContainers:
+                    description: The pod's init containers.
+                    items:
+                      properties:
+                        env:
+                          description: The container's environment.
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              value:
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 1024
+                          type: array
+                        name:
+                          description: The container's name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the component's objects and pods.
+                    type: object
+                  lightgbm:
+                    description: Short for model, with the format lightgbm.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  logger:
+                    description: Send a copy of requests and responses elsewhere.
+                    properties:
+                      batchInterval:
+                        description: How long to wait for a full batch of records,
+                          such as 5s.
+                        type: string
+                      batchSize:
+                        description: How many records to store together.
+                        type: integer
+                      marshallerUrl:
+                        description: A service that formats records before they are
+                          stored.
+                        type: string
+                      metadataAnnotations:
+                        description: Annotations of the service to copy into each
+                          record.
+                        items:
+                          type: string
+                        type: array
+                      metadataHeaders:
+                        description: Request headers to copy into each record.
+                        items:
+                          type: string
+                        type: array
+                      mode:
+                        description: What to log. Defaults to all.
+                        enum:
+                        - all
+                        - request
+                        - response
+                        type: string
+                      storage:
+                        description: An object store to write the records to.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          serviceAccountName:
+                            description: The account whose Secrets give access to
+                              the store.
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set path, parameters and key
+                          rule: has(self.path) && has(self.parameters) && has(self.key)
+                      url:
+                        description: Where to send the records.
+                        type: string
+                    type: object
+                  maxReplicas:
+                    description: The most replicas. Unset or 0 means minReplicas.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  minReplicas:
+                    description: The fewest replicas. Defaults to 1; only KEDA can
+                      scale to 0.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  model:
+                    description: |-
+                      The model, to be served by a runtime. It also takes a container's fields,
+                      which override the runtime's.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      modelFormat:
+                        description: The model's format, by which a runtime is chosen.
+                        properties:
+                          name:
+                            description: The format's name, such as sklearn.
+                            type: string
+                          version:
+                            description: The format's version.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtime:
+                        description: The ServingRuntime or ClusterServingRuntime to
+                          use. Defaults to the best for the format.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  name:
+                    description: Tells this predictor from the service's others, in
+                      the names of its objects.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: start the name with a letter, and use only lower-case
+                        letters, digits and inner dashes
+                      rule: self == '' || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+                  onnx:
+                    description: Short for model, with the format onnx.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  paddle:
+                    description: Short for model, with the format paddle.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  pmml:
+                    description: Short for model, with the format pmml.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  pytorch:
+                    description: Short for model, with the format pytorch.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  scaleMetric:
+                    description: What to scale on. A HorizontalPodAutoscaler takes
+                      cpu or memory.
+                    enum:
+                    - cpu
+                    - memory
+                    - concurrency
+                    - rps
+                    type: string
+                  scaleMetricType:
+                    description: How to read scaleTarget.
+                    enum:
+                    - Utilization
+                    - Value
+                    - AverageValue
+                    type: string
+                  scaleTarget:
+                    description: The value of scaleMetric to aim for.
+                    format: int32
+                    type: integer
+                  sklearn:
+                    description: Short for model, with the format sklearn.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  storageContainerName:
+                    description: The ClusterStorageContainer to download with. Defaults
+                      to one that matches the URI.
+                    type: string
+                  storageUris:
+                    description: Several downloads, each to its own folder.
+                    items:
+                      properties:
+                        mountPath:
+                          description: Where the container finds it. Defaults to /mnt/models.
+                          type: string
+                        uri:
+                          description: What to download.
+                          type: string
+                      required:
+                      - uri
+                      type: object
+                    type: array
+                  tensorflow:
+                    description: Short for model, with the format tensorflow.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  timeout:
+                    description: How many seconds a request may take.
+                    format: int64
+                    type: integer
+                  triton:
+                    description: Short for model, with the format triton.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                  workerSpec:
+                    description: The worker pods of a model that spans nodes. It also
+                      takes a pod spec's fields.
+                    properties:
+                      containers:
+                        description: The pod's containers.
+                        items:
+                          properties:
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 32
+                        type: array
+                      initContainers:
+                        description: The pod's init containers.
+                        items:
+                          properties:
+                            env:
+                              description: The container's environment.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 1024
+                              type: array
+                            name:
+                              description: The container's name.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 32
+                        type: array
+                      pipelineParallelSize:
+                        description: How many stages the layers are split into. Defaults
+                          to the runtime's.
+                        minimum: 1
+                        type: integer
+                      tensorParallelSize:
+                        description: How many accelerators share each layer. Defaults
+                          to the runtime's.
+                        minimum: 1
+                        type: integer
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .containers
+                      message: 'a worker runs one container: remove the others'
+                      optionalOldSelf: true
+                      rule: (!has(self.containers) || size(self.containers) <= 1)
+                        || oldSelf.hasValue() && oldSelf.value() == self
+                    - fieldPath: .containers
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.containers) || !self.containers.exists(c, has(c.env)
+                        && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
+                        || oldSelf.hasValue() && oldSelf.value() == self
+                    - fieldPath: .initContainers
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.initContainers) || !self.initContainers.exists(c,
+                        has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
+                        || oldSelf.hasValue() && oldSelf.value() == self
+                  xgboost:
+                    description: Short for model, with the format xgboost.
+                    properties:
+                      confidential:
+                        description: Decryption of a model that is stored encrypted.
+                        properties:
+                          enabled:
+                            description: Decrypt the weights after the download.
+                            type: boolean
+                          resourceId:
+                            description: The key's name in the key broker, as kbs:///<repository>/<type>/<tag>.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - enabled
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                          rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                      env:
+                        description: The container's environment.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1024
+                        type: array
+                      name:
+                        description: The container's name.
+                        type: string
+                      protocolVersion:
+                        description: The inference protocol, such as v1, v2 or grpc-v2.
+                        type: string
+                      runtimeVersion:
+                        description: The tag of the runtime's image.
+                        type: string
+                      storage:
+                        description: Where the model is, by an entry of the storage
+                          Secret.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          schemaPath:
+                            description: 'ModelMesh only: the path of the model''s
+                              schema.'
+                            type: string
+                        type: object
+                      storageUri:
+                        description: Where the model is, such as s3://bucket/path.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: 'the container is always kserve-container: remove name'
+                      optionalOldSelf: true
+                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                        && oldSelf.value() == self
+                    - fieldPath: .env
+                      message: 'PYTHONPATH would let a model''s files replace the
+                        server''s code: remove it from env'
+                      optionalOldSelf: true
+                      rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
+                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
+                        == self
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - fieldPath: .containers
+                  message: 'transformer-container shares the predictor''s model: remove
+                    STORAGE_URI from its env'
+                  optionalOldSelf: true
+                  rule: (!has(self.containers) || !self.containers.exists(c, has(c.name)
+                    && c.name == 'transformer-container' && has(c.env) && c.env.exists(e,
+                    has(e.name) && e.name == 'STORAGE_URI'))) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - fieldPath: .model.env
+                  message: set the parallel sizes in workerSpec, and remove PIPELINE_PARALLEL_SIZE
+                    and TENSOR_PARALLEL_SIZE from env
+                  optionalOldSelf: true
+                  rule: (!has(self.workerSpec) || !has(self.model) || !has(self.model.env)
+                    || !self.model.env.exists(e, has(e.name) && e.name in ['PIPELINE_PARALLEL_SIZE',
+                    'TENSOR_PARALLEL_SIZE'])) || oldSelf.hasValue() && oldSelf.value()
+                    == self
+                - fieldPath: .model.storageUri
+                  message: 'every node must see the same files: use a pvc:// or oci://
+                    URI with workerSpec'
+                  optionalOldSelf: true
+                  rule: (!has(self.workerSpec) || !has(self.model) || !has(self.model.storageUri)
+                    || self.model.storageUri.startsWith('pvc://') || self.model.storageUri.startsWith('oci://'))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'minReplicas is above maxReplicas: lower the one or raise
+                    the other'
+                  optionalOldSelf: true
+                  rule: (self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(1)
+                    <= self.maxReplicas) || oldSelf.hasValue() && oldSelf.value()
+                    == self
+                - fieldPath: .containers
+                  message: 'PYTHONPATH would let a model''s files replace the server''s
+                    code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (!has(self.containers) || !self.containers.exists(c, has(c.env)
+                    && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))) ||
+                    oldSelf.hasValue() && oldSelf.value() == self
+                - fieldPath: .initContainers
+                  message: 'PYTHONPATH would let a model''s files replace the server''s
+                    code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (!has(self.initContainers) || !self.initContainers.exists(c,
+                    has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - message: 'a predictor serves one model: keep only model, or one
+                    shortcut such as sklearn'
+                  optionalOldSelf: true
+                  rule: '((has(self.model) ? 1 : 0) + (has(self.sklearn) ? 1 : 0)
+                    + (has(self.xgboost) ? 1 : 0) + (has(self.tensorflow) ? 1 : 0)
+                    + (has(self.pytorch) ? 1 : 0) + (has(self.triton) ? 1 : 0) + (has(self.onnx)
+                    ? 1 : 0) + (has(self.huggingface) ? 1 : 0) + (has(self.pmml) ?
+                    1 : 0) + (has(self.lightgbm) ? 1 : 0) + (has(self.paddle) ? 1
+                    : 0) <= 1) || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: 'say what to serve: set model, or containers for a server
+                    of your own'
+                  optionalOldSelf: true
+                  rule: (has(self.model) || has(self.sklearn) || has(self.xgboost)
+                    || has(self.tensorflow) || has(self.pytorch) || has(self.triton)
+                    || has(self.onnx) || has(self.huggingface) || has(self.pmml) ||
+                    has(self.lightgbm) || has(self.paddle) || has(self.containers)
+                    && size(self.containers) > 0) || oldSelf.hasValue() && oldSelf.value()
+                    == self
+                - fieldPath: .containers
+                  message: 'beside a model, containers are sidecars: rename kserve-container,
+                    or move its fields into model'
+                  optionalOldSelf: true
+                  rule: (!(has(self.model) || has(self.sklearn) || has(self.xgboost)
+                    || has(self.tensorflow) || has(self.pytorch) || has(self.triton)
+                    || has(self.onnx) || has(self.huggingface) || has(self.pmml) ||
+                    has(self.lightgbm) || has(self.paddle)) || !has(self.containers)
+                    || !self.containers.exists(c, has(c.name) && c.name == 'kserve-container'))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+                - fieldPath: .containers
+                  message: set the env PROTOCOL to v1 or v2
+                  optionalOldSelf: true
+                  rule: (has(self.model) || has(self.sklearn) || has(self.xgboost)
+                    || has(self.tensorflow) || has(self.pytorch) || has(self.triton)
+                    || has(self.onnx) || has(self.huggingface) || has(self.pmml) ||
+                    has(self.lightgbm) || has(self.paddle) || !has(self.containers)
+                    || size(self.containers) == 0 || !has(self.containers[0].env)
+                    || self.containers[0].env.all(e, !has(e.name) || e.name != 'PROTOCOL'
+                    || !has(e.value) || e.value == 'v1' || e.value == 'v2')) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - fieldPath: .name
+                  message: 'a new name stands for a new model: change storageUri too,
+                    or keep the name'
+                  rule: self.?name.orValue('') == oldSelf.?name.orValue('') || !(self.?model.storageUri.hasValue()
+                    && self.?model.storageUri == oldSelf.?model.storageUri) && !(self.?sklearn.storageUri.hasValue()
+                    && self.?sklearn.storageUri == oldSelf.?sklearn.storageUri) &&
+                    !(self.?xgboost.storageUri.hasValue() && self.?xgboost.storageUri
+                    == oldSelf.?xgboost.storageUri) && !(self.?tensorflow.storageUri.hasValue()
+                    && self.?tensorflow.storageUri == oldSelf.?tensorflow.storageUri)
+                    && !(self.?pytorch.storageUri.hasValue() && self.?pytorch.storageUri
+                    == oldSelf.?pytorch.storageUri) && !(self.?triton.storageUri.hasValue()
+                    && self.?triton.storageUri == oldSelf.?triton.storageUri) && !(self.?onnx.storageUri.hasValue()
+                    && self.?onnx.storageUri == oldSelf.?onnx.storageUri) && !(self.?huggingface.storageUri.hasValue()
+                    && self.?huggingface.storageUri == oldSelf.?huggingface.storageUri)
+                    && !(self.?pmml.storageUri.hasValue() && self.?pmml.storageUri
+                    == oldSelf.?pmml.storageUri) && !(self.?lightgbm.storageUri.hasValue()
+                    && self.?lightgbm.storageUri == oldSelf.?lightgbm.storageUri)
+                    && !(self.?paddle.storageUri.hasValue() && self.?paddle.storageUri
+                    == oldSelf.?paddle.storageUri)
+              transformer:
+                description: A server in front of the predictor, which prepares requests
+                  and responses.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the component's objects and pods.
+                    type: object
+                  autoScaling:
+                    description: Metrics to scale on, in place of scaleMetric.
+                    properties:
+                      behavior:
+                        description: How fast to scale up and down, as in a HorizontalPodAutoscaler.
+                        properties:
+                          scaleDown:
+                            properties:
+                              policies:
+                                items:
+                                  properties:
+                                    periodSeconds:
+                                      format: int32
+                                      type: integer
+                                    type:
+                                      type: string
+                                    value:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - periodSeconds
+                                  - type
+                                  - value
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              selectPolicy:
+                                type: string
+                              stabilizationWindowSeconds:
+                                format: int32
+                                type: integer
+                              tolerance:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            type: object
+                          scaleUp:
+                            properties:
+                              policies:
+                                items:
+                                  properties:
+                                    periodSeconds:
+                                      format: int32
+                                      type: integer
+                                    type:
+                                      type: string
+                                    value:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - periodSeconds
+                                  - type
+                                  - value
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              selectPolicy:
+                                type: string
+                              stabilizationWindowSeconds:
+                                format: int32
+                                type: integer
+                              tolerance:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            type: object
+                        type: object
+                      metrics:
+                        description: The metrics. A HorizontalPodAutoscaler takes
+                          only those of type Resource.
+                        items:
+                          properties:
+                            external:
+                              description: A query to a monitoring system.
+                              properties:
+                                authenticationRef:
+                                  description: Credentials for the monitoring system.
+                                  properties:
+                                    authModes:
+                                      description: The ways to log in, separated by
+                                        commas, such as bearer.
+                                      type: string
+                                    authenticationRef:
+                                      description: A KEDA TriggerAuthentication.
+                                      properties:
+                                        name:
+                                          description: Its name.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  required:
+                                  - authenticationRef
+                                  type: object
+                                metric:
+                                  description: What to ask, and whom.
+                                  properties:
+                                    backend:
+                                      description: The kind of monitoring system.
+                                      enum:
+                                      - prometheus
+                                      - graphite
+                                      type: string
+                                    namespace:
+                                      description: The namespace to query, for systems
+                                        that ask for one.
+                                      type: string
+                                    query:
+                                      description: The query.
+                                      type: string
+                                    serverAddress:
+                                      description: The monitoring system's address.
+                                      type: string
+                                  type: object
+                                target:
+                                  description: The value to aim for.
+                                  properties:
+                                    averageUtilization:
+                                      description: The mean use, as a percentage of
+                                        what the pods request.
+                                      format: int32
+                                      type: integer
+                                    averageValue:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's mean over the pods.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    type:
+                                      description: Which of the other fields applies.
+                                      enum:
+                                      - Utilization
+                                      - Value
+                                      - AverageValue
+                                      type: string
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              required:
+                              - metric
+                              - target
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set metric.query and target.value
+                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                            podmetric:
+                              description: A metric that OpenTelemetry collects from
+                                the pods.
+                              properties:
+                                metric:
+                                  description: What to collect and ask.
+                                  properties:
+                                    backend:
+                                      description: The collector.
+                                      enum:
+                                      - opentelemetry
+                                      type: string
+                                    metricNames:
+                                      description: The metrics to collect.
+                                      items:
+                                        type: string
+                                      type: array
+                                    operationOverTime:
+                                      description: How samples are combined over time,
+                                        such as avg.
+                                      type: string
+                                    query:
+                                      description: The query.
+                                      type: string
+                                    serverAddress:
+                                      description: The address of the scaler that
+                                        answers the query.
+                                      type: string
+                                  type: object
+                                target:
+                                  description: The value to aim for.
+                                  properties:
+                                    averageUtilization:
+                                      description: The mean use, as a percentage of
+                                        what the pods request.
+                                      format: int32
+                                      type: integer
+                                    averageValue:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's mean over the pods.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    type:
+                                      description: Which of the other fields applies.
+                                      enum:
+                                      - Utilization
+                                      - Value
+                                      - AverageValue
+                                      type: string
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              required:
+                              - metric
+                              - target
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set metric.query and target.value
+                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                            resource:
+                              description: The pods' use of CPU or memory.
+                              properties:
+                                name:
+                                  description: The resource.
+                                  enum:
+                                  - cpu
+                                  - memory
+                                  type: string
+                                target:
+                                  description: The use to aim for.
+                                  properties:
+                                    averageUtilization:
+                                      description: The mean use, as a percentage of
+                                        what the pods request.
+                                      format: int32
+                                      type: integer
+                                    averageValue:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's mean over the pods.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    type:
+                                      description: Which of the other fields applies.
+                                      enum:
+                                      - Utilization
+                                      - Value
+                                      - AverageValue
+                                      type: string
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: The metric's value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                              required:
+                              - name
+                              - target
+                              type: object
+                            type:
+                              description: Which of the other fields applies.
+                              enum:
+                              - Resource
+                              - External
+                              - PodMetric
+                              type: string
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'set the field that type names: resource, external
+                              or podmetric'
+                            rule: 'self.type == ''Resource'' ? has(self.resource)
+                              : self.type == ''External'' ? has(self.external) : has(self.podmetric)'
+                        maxItems: 64
+                        type: array
+                    type: object
+                  batcher:
+                    description: Gather requests into batches.
+                    properties:
+                      maxBatchSize:
+                        description: The most instances in a batch.
+                        type: integer
+                      maxLatency:
+                        description: How many milliseconds to wait for a full batch.
+                        type: integer
+                      timeout:
+                        description: How many seconds a batch may take.
+                        type: integer
+                    type: object
+                  canaryTrafficPercent:
+                    description: 'Knative only: the newest revision''s share of the
+                      traffic. See canary.'
+                    format: int64
+                    type: integer
+                  containerConcurrency:
+                    description: 'Knative only: how many requests a replica takes
+                      at once.'
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  containers:
+                    description: The pod's containers.
+                    items:
+                      properties:
+                        env:
+                          description: The container's environment.
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              value:
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 1024
+                          type: array
+                        name:
+                          description: The container's name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  deploymentStrategy:
+                    description: How pods are replaced, as in a Deployment's strategy.
+                    properties:
+                      rollingUpdate:
+                        properties:
+                          maxSurge:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          maxUnavailable:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      type:
+                        type: string
+                    type: object
+                  initContainers:
+                    description: The pod's init containers.
+                    items:
+                      properties:
+                        env:
+                          description: The container's environment.
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              value:
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 1024
+                          type: array
+                        name:
+                          description: The container's name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the component's objects and pods.
+                    type: object
+                  logger:
+                    description: Send a copy of requests and responses elsewhere.
+                    properties:
+                      batchInterval:
+                        description: How long to wait for a full batch of records,
+                          such as 5s.
+                        type: string
+                      batchSize:
+                        description: How many records to store together.
+                        type: integer
+                      marshallerUrl:
+                        description: A service that formats records before they are
+                          stored.
+                        type: string
+                      metadataAnnotations:
+                        description: Annotations of the service to copy into each
+                          record.
+                        items:
+                          type: string
+                        type: array
+                      metadataHeaders:
+                        description: Request headers to copy into each record.
+                        items:
+                          type: string
+                        type: array
+                      mode:
+                        description: What to log. Defaults to all.
+                        enum:
+                        - all
+                        - request
+                        - response
+                        type: string
+                      storage:
+                        description: An object store to write the records to.
+                        properties:
+                          key:
+                            description: The entry of the storage Secret that describes
+                              the store.
+                            type: string
+                          parameters:
+                            additionalProperties:
+                              type: string
+                            description: Settings that override those of the Secret's
+                              entry, such as bucket.
+                            type: object
+                          path:
+                            description: The path within the store.
+                            type: string
+                          serviceAccountName:
+                            description: The account whose Secrets give access to
+                              the store.
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set path, parameters and key
+                          rule: has(self.path) && has(self.parameters) && has(self.key)
+                      url:
+                        description: Where to send the records.
+                        type: string
+                    type: object
+                  maxReplicas:
+                    description: The most replicas. Unset or 0 means minReplicas.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  minReplicas:
+                    description: The fewest replicas. Defaults to 1; only KEDA can
+                      scale to 0.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  scaleMetric:
+                    description: What to scale on. A HorizontalPodAutoscaler takes
+                      cpu or memory.
+                    enum:
+                    - cpu
+                    - memory
+                    - concurrency
+                    - rps
+                    type: string
+                  scaleMetricType:
+                    description: How to read scaleTarget.
+                    enum:
+                    - Utilization
+                    - Value
+                    - AverageValue
+                    type: string
+                  scaleTarget:
+                    description: The value of scaleMetric to aim for.
+                    format: int32
+                    type: integer
+                  storageUris:
+                    description: Several downloads, each to its own folder.
+                    items:
+                      properties:
+                        mountPath:
+                          description: Where the container finds it. Defaults to /mnt/models.
+                          type: string
+                        uri:
+                          description: What to download.
+                          type: string
+                      required:
+                      - uri
+                      type: object
+                    type: array
+                  timeout:
+                    description: How many seconds a request may take.
+                    format: int64
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - fieldPath: .containers
+                  message: add the transformer's container
+                  optionalOldSelf: true
+                  rule: (has(self.containers) && size(self.containers) > 0) || oldSelf.hasValue()
+                    && oldSelf.value() == self
+                - message: 'minReplicas is above maxReplicas: lower the one or raise
+                    the other'
+                  optionalOldSelf: true
+                  rule: (self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(1)
+                    <= self.maxReplicas) || oldSelf.hasValue() && oldSelf.value()
+                    == self
+                - fieldPath: .containers
+                  message: 'PYTHONPATH would let a model''s files replace the server''s
+                    code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (!has(self.containers) || !self.containers.exists(c, has(c.env)
+                    && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))) ||
+                    oldSelf.hasValue() && oldSelf.value() == self
+                - fieldPath: .initContainers
+                  message: 'PYTHONPATH would let a model''s files replace the server''s
+                    code: remove it from env'
+                  optionalOldSelf: true
+                  rule: (!has(self.initContainers) || !self.initContainers.exists(c,
+                    has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
+                    || oldSelf.hasValue() && oldSelf.value() == self
+            required:
+            - predictor
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .canary
+              message: the canaries' trafficPercent must add up to 100 or less
+              optionalOldSelf: true
+              rule: (!has(self.canary) || size(self.canary) == 0 || self.canary.map(c,
+                c.trafficPercent).sum() <= 100) || oldSelf.hasValue() && oldSelf.value()
+                == self
+            - fieldPath: .canary
+              message: give each canary a predictor.name that neither another canary
+                nor the stable predictor has
+              optionalOldSelf: true
+              rule: (!has(self.canary) || self.canary.all(c, !has(c.predictor.name)
+                || (!has(self.predictor.name) || c.predictor.name != self.predictor.name)
+                && self.canary.exists_one(d, has(d.predictor.name) && d.predictor.name
+                == c.predictor.name))) || oldSelf.hasValue() && oldSelf.value() ==
+                self
+            - fieldPath: .canary
+              message: 'a canary''s minReplicas is above the stable predictor''s:
+                lower the one or raise the other'
+              optionalOldSelf: true
+              rule: (!has(self.canary) || self.canary.all(c, c.predictor.?minReplicas.orValue(0)
+                <= self.predictor.?minReplicas.orValue(1))) || oldSelf.hasValue()
+                && oldSelf.value() == self
+            - fieldPath: .predictor
+              message: 'a canary needs a stable model to compare with: set model or
+                a storage URI'
+              optionalOldSelf: true
+              rule: (!has(self.canary) || size(self.canary) == 0 || has(self.predictor.model)
+                || has(self.predictor.storageUris) || self.predictor.?model.storageUri.hasValue()
+                || self.predictor.?sklearn.storageUri.hasValue() || self.predictor.?xgboost.storageUri.hasValue()
+                || self.predictor.?tensorflow.storageUri.hasValue() || self.predictor.?pytorch.storageUri.hasValue()
+                || self.predictor.?triton.storageUri.hasValue() || self.predictor.?onnx.storageUri.hasValue()
+                || self.predictor.?huggingface.storageUri.hasValue() || self.predictor.?pmml.storageUri.hasValue()
+                || self.predictor.?lightgbm.storageUri.hasValue() || self.predictor.?paddle.storageUri.hasValue()
+                || has(self.predictor.containers) && self.predictor.containers.exists(c,
+                has(c.env) && c.env.exists(e, has(e.name) && e.name == 'STORAGE_URI')))
+                || oldSelf.hasValue() && oldSelf.value() == self
+          status:
+            description: What is running, and why not.
+            properties:
+              address:
+                description: The address for clients inside the cluster.
+                properties:
+                  CACerts:
+                    description: PEM certificates of the authorities to trust for
+                      this address.
+                    type: string
+                  audience:
+                    description: The OIDC audience of this address.
+                    type: string
+                  name:
+                    description: Tells this address from the service's others.
+                    type: string
+                  url:
+                    description: Where to send requests.
+                    type: string
+                type: object
+              annotations:
+                additionalProperties:
+                  type: string
+                description: Facts that the controllers record for themselves and
+                  for each other.
+                type: object
+              canaryStatuses:
+                description: The canaries.
+                items:
+                  properties:
+                    modelStatus:
+                      description: Never set.
+                      properties:
+                        copies:
+                          description: How many pods hold the model.
+                          properties:
+                            failedCopies:
+                              description: 'ModelMesh only: how many copies failed
+                                to load.'
+                              type: integer
+                            totalCopies:
+                              description: How many predictor pods are ready.
+                              type: integer
+                          type: object
+                        lastFailureInfo:
+                          description: Why the model did not load.
+                          properties:
+                            exitCode:
+                              description: The exit code of the container that failed.
+                              format: int32
+                              type: integer
+                            location:
+                              description: 'ModelMesh only: the pod that failed.'
+                              type: string
+                            message:
+                              description: The details, such as the container's last
+                                words.
+                              type: string
+                            modelRevisionName:
+                              description: 'ModelMesh only: the revision of the model
+                                that failed.'
+                              type: string
+                            reason:
+                              description: The cause in a word.
+                              type: string
+                            time:
+                              description: 'ModelMesh only: when it failed.'
+                              format: date-time
+                              type: string
+                          type: object
+                        states:
+                          description: The state of the serving model and of the wanted
+                            one.
+                          properties:
+                            activeModelState:
+                              default: Pending
+                              description: 'The state of the model that serves: Pending
+                                until one has loaded.'
+                              type: string
+                            targetModelState:
+                              description: 'The state of the model in the spec: Pending,
+                                Loading, Loaded or FailedToLoad.'
+                              type: string
+                          type: object
+                        transitionStatus:
+                          description: 'Whether the pods match the spec: UpToDate,
+                            InProgress, BlockedByFailedLoad or InvalidSpec.'
+                          type: string
+                      type: object
+                    name:
+                      description: The canary's name.
+                      type: string
+                    ready:
+                      description: Whether it can take requests.
+                      type: boolean
+                    trafficPercent:
+                      description: Its percentage of the traffic.
+                      format: int32
+                      type: integer
+                  required:
+                  - name
+                  - ready
+                  - trafficPercent
+                  type: object
+                type: array
+              clusterServingRuntimeName:
+                description: The ClusterServingRuntime in use.
+                type: string
+              components:
+                additionalProperties:
+                  description: ComponentStatus describes one component.
+                  properties:
+                    address:
+                      description: 'Knative only: the address inside the cluster.'
+                      properties:
+                        CACerts:
+                          description: PEM certificates of the authorities to trust
+                            for this address.
+                          type: string
+                        audience:
+                          description: The OIDC audience of this address.
+                          type: string
+                        name:
+                          description: Tells this address from the service's others.
+                          type: string
+                        url:
+                          description: Where to send requests.
+                          type: string
+                      type: object
+                    grpcUrl:
+                      description: 'ModelMesh only: the address for gRPC.'
+                      type: string
+                    latestCreatedRevision:
+                      description: 'Knative only: the newest revision.'
+                      type: string
+                    latestReadyRevision:
+                      description: 'Knative only: the newest revision that is ready.'
+                      type: string
+                    latestRolledoutRevision:
+                      description: 'Knative only: the newest revision that has had
+                        all the traffic.'
+                      type: string
+                    previousRolledoutRevision:
+                      description: 'Knative only: the revision that had all the traffic
+                        before that.'
+                      type: string
+                    restUrl:
+                      description: 'ModelMesh only: the address for HTTP.'
+                      type: string
+                    traffic:
+                      description: 'Knative only: the split of traffic over revisions.'
+                      items:
+                        description: TrafficTarget is a Knative revision's share of
+                          the traffic.
+                        properties:
+                          configurationName:
+                            description: The configuration whose newest revision is
+                              meant.
+                            type: string
+                          latestRevision:
+                            description: Whether the target follows the newest revision.
+                            type: boolean
+                          percent:
+                            description: The share.
+                            format: int64
+                            type: integer
+                          revisionName:
+                            description: The revision.
+                            type: string
+                          tag:
+                            description: A name for the target.
+                            type: string
+                          url:
+                            description: The target's own address.
+                            type: string
+                        type: object
+                      type: array
+                    url:
+                      description: The component's own address, once it is ready.
+                      type: string
+                  type: object
+                description: The predictor, transformer and explainer, by those names.
+                type: object
+              conditions:
+                description: What the controllers have observed, sorted by type. Ready
+                  sums up the rest.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the condition last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and what to do about it, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that the observation
+                        is about.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause in a word, for scripts.
+                      type: string
+                    severity:
+                      description: Empty on Ready and its direct inputs, Info on the
+                        others.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: What was observed.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deploymentMode:
+                description: The mode that the service was first deployed in. Quartet
+                  runs Standard.
+                type: string
+              modelStatus:
+                description: How far the model has loaded.
+                properties:
+                  copies:
+                    description: How many pods hold the model.
+                    properties:
+                      failedCopies:
+                        description: 'ModelMesh only: how many copies failed to load.'
+                        type: integer
+                      totalCopies:
+                        description: How many predictor pods are ready.
+                        type: integer
+                    type: object
+                  lastFailureInfo:
+                    description: Why the model did not load.
+                    properties:
+                      exitCode:
+                        description: The exit code of the container that failed.
+                        format: int32
+                        type: integer
+                      location:
+                        description: 'ModelMesh only: the pod that failed.'
+                        type: string
+                      message:
+                        description: The details, such as the container's last words.
+                        type: string
+                      modelRevisionName:
+                        description: 'ModelMesh only: the revision of the model that
+                          failed.'
+                        type: string
+                      reason:
+                        description: The cause in a word.
+                        type: string
+                      time:
+                        description: 'ModelMesh only: when it failed.'
+                        format: date-time
+                        type: string
+                    type: object
+                  states:
+                    description: The state of the serving model and of the wanted
+                      one.
+                    properties:
+                      activeModelState:
+                        default: Pending
+                        description: 'The state of the model that serves: Pending
+                          until one has loaded.'
+                        type: string
+                      targetModelState:
+                        description: 'The state of the model in the spec: Pending,
+                          Loading, Loaded or FailedToLoad.'
+                        type: string
+                    type: object
+                  transitionStatus:
+                    description: 'Whether the pods match the spec: UpToDate, InProgress,
+                      BlockedByFailedLoad or InvalidSpec.'
+                    type: string
+                type: object
+              observedGeneration:
+                description: The newest generation of the spec that every controller
+                  involved has acted on.
+                format: int64
+                type: integer
+              servingRuntimeName:
+                description: The ServingRuntime in use.
+                type: string
+              url:
+                description: The address for clients outside the cluster, if the service
+                  has one.
+                type: string
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: 'the name becomes a host name: start it with a letter, and use
+            only lower-case letters, digits and inner dashes'
+          optionalOldSelf: true
+          rule: oldSelf.hasValue() || self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+        - message: 'the name must fit in the pods'' labels: shorten it to 48 characters,
+            46 with a transformer, or 41 with a workerSpec'
+          optionalOldSelf: true
+          rule: 'oldSelf.hasValue() || size(self.metadata.name) <= (self.?spec.predictor.workerSpec.hasValue()
+            ? 41 : self.?spec.transformer.hasValue() ? 46 : 48)'
+    served: true
+    storage: true
+    subresources:
+      status: {}
