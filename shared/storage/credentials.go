@@ -1,0 +1,215 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+// Credentials are what a container needs to reach a store. Keys, tokens and headers are held by reference, so
+// Credentials are safe to log, and rotating a key changes no pod template.
+type Credentials struct {
+	Env     []corev1.EnvVar
+	Volumes []corev1.Volume
+	Mounts  []corev1.VolumeMount
+	// CABundleConfigMap and CABundleFile say what to mount and where, which a pod cannot take by reference.
+	CABundleConfigMap string
+	CABundleFile      string
+}
+
+// AddTo gives the credentials to a container that is, or will be, in pod. What either already has stays.
+func (c Credentials) AddTo(pod *corev1.PodSpec, container *corev1.Container) {
+	container.Env = addEnv(container.Env, c.Env...)
+	for _, mount := range c.Mounts {
+		addMount(container, mount)
+	}
+	for _, volume := range c.Volumes {
+		if !hasVolume(pod, volume.Name) {
+			pod.Volumes = append(pod.Volumes, *volume.DeepCopy())
+		}
+	}
+}
+
+// ReadCredentials resolves the Secret that annotations name, or else the Secrets of the pod's account.
+// An empty accountName means "default", which alone may be missing.
+func ReadCredentials(
+	ctx context.Context, reader client.Reader, cfg *config.Config, namespace, accountName string, annotations map[string]string,
+) (Credentials, error) {
+	var account corev1.ServiceAccount
+	key := client.ObjectKey{Namespace: namespace, Name: cmp.Or(accountName, "default")}
+	switch err := reader.Get(ctx, key, &account); {
+	case client.IgnoreNotFound(err) != nil:
+		return Credentials{}, fmt.Errorf("read ServiceAccount %s: %w", key, err)
+	case err != nil && key.Name != "default":
+		return Credentials{}, problem.New(ServiceAccountNotFound, "ServiceAccount %s does not exist; create it, or correct serviceAccountName", key)
+	}
+	account.Namespace, account.Name = key.Namespace, key.Name
+	return ReadAccountCredentials(ctx, reader, cfg, &account, annotations)
+}
+
+// ReadAccountCredentials is ReadCredentials for an account that is at hand, such as one yet to be created.
+func ReadAccountCredentials(
+	ctx context.Context, reader client.Reader, cfg *config.Config, account *corev1.ServiceAccount, annotations map[string]string,
+) (Credentials, error) {
+	if err := cfg.Err(config.KeyCredentials); err != nil {
+		return Credentials{}, err
+	}
+	refs, origin := account.Secrets, "the secrets of ServiceAccount "+account.Name
+	if annotation := cfg.Credentials.StorageSecretNameAnnotation; annotations[annotation] != "" {
+		refs, origin = []corev1.ObjectReference{{Name: annotations[annotation]}}, "annotation "+annotation
+	}
+	var secrets []*corev1.Secret
+	for _, ref := range refs {
+		key := client.ObjectKey{Namespace: account.Namespace, Name: ref.Name}
+		secret, err := readSecret(ctx, reader, key)
+		if err != nil {
+			return Credentials{}, err
+		}
+		if secret == nil {
+			return Credentials{}, problem.New(SecretNotFound, "Secret %.320s does not exist; create it, or correct %s", key, origin)
+		}
+		secrets = append(secrets, secret)
+	}
+	return credentialsOf(cfg.Credentials, account, secrets)
+}
+
+// readSecret returns nil for a Secret that does not exist.
+func readSecret(ctx context.Context, reader client.Reader, key client.ObjectKey) (*corev1.Secret, error) {
+	// No Secret has such a name, and a client would fail in a way that looks worth retrying.
+	if len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
+		return nil, nil
+	}
+	var secret corev1.Secret
+	switch err := reader.Get(ctx, key, &secret); {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read Secret %s: %w", key, err)
+	}
+	return &secret, nil
+}
+
+// credentialsOf takes each kind of credential whole from the first Secret of that kind.
+func credentialsOf(cfg config.Credentials, account *corev1.ServiceAccount, secrets []*corev1.Secret) (Credentials, error) {
+	var c Credentials
+	seen := map[secretKind]bool{}
+	for _, secret := range secrets {
+		kind := kindOf(cfg, secret)
+		// Headers are per host, so several Secrets may bring them.
+		if seen[kind] && kind != httpsSecret {
+			continue
+		}
+		seen[kind] = true
+		if err := c.add(cfg, kind, secret); err != nil {
+			return Credentials{}, err
+		}
+	}
+	if _, hasRole := account.Annotations["eks.amazonaws.com/role-arn"]; hasRole && !seen[s3Secret] {
+		c.addS3Settings(cfg.S3, account.Annotations, &corev1.Secret{})
+	}
+	return c, nil
+}
+
+// secretKind is a kind of credential. Those that are one variable are named after it.
+type secretKind string
+
+const (
+	s3Secret         secretKind = "s3"
+	gcsSecret        secretKind = "gcs"
+	azureSecret      secretKind = "azure"
+	httpsSecret      secretKind = "https"
+	hdfsSecret       secretKind = "hdfs"
+	azureKeySecret   secretKind = "AZURE_STORAGE_ACCESS_KEY"
+	hfSecret         secretKind = "HF_TOKEN"
+	modelScopeSecret secretKind = "MODELSCOPE_API_TOKEN"
+)
+
+// kindOf returns the first kind whose marker key the Secret holds, or "".
+func kindOf(cfg config.Credentials, secret *corev1.Secret) secretKind {
+	for _, candidate := range []struct {
+		kind    secretKind
+		markers []string
+	}{
+		{s3Secret, []string{cfg.S3.SecretAccessKeyName, oldSecretAccessKey}},
+		{gcsSecret, []string{cfg.GCS.CredentialFileName}},
+		{azureSecret, []string{"AZ_CLIENT_ID", "AZURE_CLIENT_ID", "AZURE_ACCESS_TOKEN"}},
+		{azureKeySecret, []string{string(azureKeySecret)}},
+		{httpsSecret, []string{"https-host"}},
+		{hdfsSecret, []string{"HDFS_NAMENODE"}},
+		{hfSecret, []string{string(hfSecret)}},
+		{modelScopeSecret, []string{string(modelScopeSecret)}},
+	} {
+		if firstKey(secret, candidate.markers...) != "" {
+			return candidate.kind
+		}
+	}
+	return ""
+}
+
+func (c *Credentials) add(cfg config.Credentials, kind secretKind, secret *corev1.Secret) error {
+	switch kind {
+	case s3Secret:
+		c.refer("AWS_ACCESS_KEY_ID", secret, cfg.S3.AccessKeyIDName, oldAccessKeyID)
+		c.refer("AWS_SECRET_ACCESS_KEY", secret, cfg.S3.SecretAccessKeyName, oldSecretAccessKey)
+		c.addS3Settings(cfg.S3, secret.Annotations, secret)
+	case gcsSecret:
+		const dir = "/var/secrets/"
+		c.mount("user-gcp-sa", dir, secret)
+		c.Env = addEnv(c.Env, literal("GOOGLE_APPLICATION_CREDENTIALS", dir+cfg.GCS.CredentialFileName))
+	case azureSecret:
+		for _, name := range []string{"SUBSCRIPTION_ID", "TENANT_ID", "CLIENT_ID", "CLIENT_SECRET"} {
+			c.refer("AZURE_"+name, secret, "AZ_"+name, "AZURE_"+name)
+		}
+		for _, name := range []string{"STORAGE_ACCESS_KEY", "ACCESS_TOKEN", "ACCESS_EXPIRES_ON_SECONDS", "ACCOUNT_NAME", "SERVICE_URL"} {
+			c.refer("AZURE_"+name, secret, "AZURE_"+name)
+		}
+	case httpsSecret:
+		// The initializer looks the headers up under the host's name.
+		host := strings.TrimSpace(string(secret.Data["https-host"]))
+		if host == "" || len(host) > validation.DNS1123SubdomainMaxLength || len(validation.IsRelaxedEnvVarName(host)) > 0 {
+			return problem.New(InvalidCredentials, "key https-host of Secret %s is not a host name; write one such as models.example.com", secret.Name)
+		}
+		c.refer(host+"-headers", secret, "headers")
+	case hdfsSecret:
+		c.mount("hdfs-secrets", "/var/secrets/kserve-hdfscreds", secret)
+	case azureKeySecret, hfSecret, modelScopeSecret:
+		c.refer(string(kind), secret, string(kind))
+	}
+	return nil
+}
+
+// refer sets a variable from the first of keys that exists. A reference to a missing key would keep the pod from starting.
+func (c *Credentials) refer(name string, secret *corev1.Secret, keys ...string) {
+	if key := firstKey(secret, keys...); key != "" {
+		c.Env = addEnv(c.Env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name},
+			Key:                  key,
+		}}})
+	}
+}
+
+func (c *Credentials) mount(volume, dir string, secret *corev1.Secret) {
+	c.Volumes = append(c.Volumes, corev1.Volume{
+		Name:         volume,
+		VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret.Name}},
+	})
+	c.Mounts = append(c.Mounts, corev1.VolumeMount{Name: volume, MountPath: dir, ReadOnly: true})
+}
+
+func firstKey(secret *corev1.Secret, keys ...string) string {
+	i := slices.IndexFunc(keys, func(key string) bool { _, found := secret.Data[key]; return found })
+	if i < 0 {
+		return ""
+	}
+	return keys[i]
+}

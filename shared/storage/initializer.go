@@ -1,0 +1,177 @@
+package storage
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+// addDownloadAreas mounts in the consumers the volumes that the initializer will fill, and returns those mounts.
+// Plain downloads share one, at their common parent. Each fetched image has its own.
+func (b *builder) addDownloadAreas(sources []source) ([]corev1.VolumeMount, error) {
+	wanted := only(sources, byFetch)
+	if plain := only(sources, byDownload); len(plain) > 0 {
+		shared := plain[0]
+		for _, s := range plain {
+			for shared.Path != s.Path && !below(s.Path, shared.Path) {
+				if shared.Path = path.Dir(shared.Path); shared.Path == "/" {
+					return nil, s.invalid("%s and %s have no common parent but /; put all downloads below one directory", s.Path, plain[0].Path)
+				}
+			}
+		}
+		wanted = slices.Insert(wanted, 0, shared)
+	}
+	var areas []corev1.VolumeMount
+	for _, s := range wanted {
+		// Only a modelcar's directory is both ours and writable so far. Downloads can lie beside its link.
+		if i := slices.IndexFunc(b.mounts, func(m corev1.VolumeMount) bool { return m.MountPath == s.Path && !m.ReadOnly }); i >= 0 {
+			areas = append(areas, b.mounts[i])
+			continue
+		}
+		name := provisionVolume
+		if b.Listed || s.method == byFetch || slices.ContainsFunc(b.mounts, func(m corev1.VolumeMount) bool { return m.Name == name }) {
+			name = s.Path
+		}
+		area := corev1.VolumeMount{Name: b.addScratch(name), MountPath: s.Path, ReadOnly: b.readOnly()}
+		if err := b.mount(s, area); err != nil {
+			return nil, err
+		}
+		areas = append(areas, area)
+	}
+	return areas, nil
+}
+
+// initializerMounts are the download areas, writable.
+//
+// A runtime cannot make a mount point inside a read-only volume, so a server with /mnt read-only and a claim at
+// /mnt/lora/a would never start. The kubelet does create a subPath, so each such directory is named as one here.
+func (b *builder) initializerMounts(areas []corev1.VolumeMount) []corev1.VolumeMount {
+	var mounts []corev1.VolumeMount
+	isArea := map[string]bool{}
+	for _, area := range areas {
+		isArea[area.MountPath] = true
+		mounts = append(mounts, corev1.VolumeMount{Name: area.Name, MountPath: area.MountPath})
+	}
+	for _, inner := range b.mounts {
+		var outer corev1.VolumeMount
+		for _, area := range areas {
+			if below(inner.MountPath, area.MountPath) && len(area.MountPath) > len(outer.MountPath) {
+				outer = area
+			}
+		}
+		if outer.ReadOnly && !isArea[inner.MountPath] {
+			subPath := strings.TrimPrefix(inner.MountPath, outer.MountPath+"/")
+			mounts = append(mounts, corev1.VolumeMount{Name: outer.Name, MountPath: inner.MountPath, SubPath: subPath})
+		}
+	}
+	return mounts
+}
+
+// takeOwnInitializer removes and returns the user's init container of our name, if there is one.
+func (b *builder) takeOwnInitializer() *corev1.Container {
+	i := indexOf(b.pod.InitContainers, InitializerName)
+	if i < 0 {
+		return nil
+	}
+	own := b.pod.InitContainers[i]
+	b.pod.InitContainers = slices.Delete(b.pod.InitContainers, i, i+1)
+	return &own
+}
+
+// addInitializer appends the init container. Later layers win: ours, the storage container's or the user's,
+// then defaults for whatever is still unset.
+func (b *builder) addInitializer(downloads []source, areas []corev1.VolumeMount, own *corev1.Container) (Result, error) {
+	var result Result
+	overlay, err := b.chooseContainer(downloads)
+	if err != nil {
+		return result, err
+	}
+	if own != nil {
+		overlay, result.Overridden = own, dropEntrypoint(own)
+	}
+	c := b.baseInitializer(downloads, areas)
+	if overlay != nil {
+		if c, err = merge(c, *overlay); err != nil {
+			return result, downloads[0].invalid("the settings for container %s cannot be merged: %v", InitializerName, err)
+		}
+	}
+	if b.Dialect == Classic || slices.ContainsFunc(downloads, func(s source) bool { return s.uri.Scheme == SchemeS3 || s.adapter }) {
+		if result.UsesCABundleCopy, err = b.addCABundle(&c); err != nil {
+			return result, err
+		}
+	}
+	if b.Dialect == Classic || slices.ContainsFunc(downloads, func(s source) bool { return s.uri.Scheme == SchemeHF }) {
+		c.Env = addEnv(c.Env, literal("HF_HUB_ENABLE_HF_TRANSFER", "1"), literal("HF_XET_HIGH_PERFORMANCE", "1"),
+			literal("HF_XET_NUM_CONCURRENT_RANGE_GETS", "8"))
+	}
+	if err := b.setInitializerUser(&c); err != nil {
+		return result, err
+	}
+	// The stock image is known not to run as root. Someone else's may, and must still start.
+	stock := c.Image == b.Config.StorageInitializer.Image || strings.Contains(c.Image, "kserve/storage-initializer:")
+	restrict(b.pod, &c, stock)
+	b.pod.InitContainers = append(b.pod.InitContainers, c)
+	return result, nil
+}
+
+func (b *builder) baseInitializer(downloads []source, areas []corev1.VolumeMount) corev1.Container {
+	c := corev1.Container{
+		Name:         InitializerName,
+		Image:        b.Config.StorageInitializer.Image,
+		Resources:    *b.Config.StorageInitializer.Resources.DeepCopy(),
+		VolumeMounts: b.initializerMounts(areas),
+		// It writes no termination file, so the end of its log is the only account of a failure.
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+	for _, s := range downloads {
+		c.Args = append(c.Args, escape(s.uri.String()), escape(s.Path))
+	}
+	b.Credentials.AddTo(b.pod, &c)
+	if len(only(downloads, byFetch)) > 0 {
+		b.addRegistryAccess(&c)
+	}
+	if b.Confidential != nil {
+		c.Env = append(c.Env, literal("CONFIDENTIAL_ENABLED", "true"))
+		if id := b.Confidential.ResourceID; id != "" {
+			c.Env = append(c.Env, literal("CONFIDENTIAL_RESOURCE_ID", id))
+		}
+	}
+	if len(b.AllowPatterns) > 0 {
+		patterns, _ := json.Marshal(b.AllowPatterns) // Strings always encode.
+		c.Env = append(c.Env, literal("STORAGE_ALLOW_PATTERNS", string(patterns)))
+	}
+	return c
+}
+
+// dropEntrypoint clears what a user may not set on the initializer, and lists what was set.
+func dropEntrypoint(c *corev1.Container) (dropped []string) {
+	if len(c.Command) > 0 {
+		dropped = append(dropped, "command")
+	}
+	if len(c.Args) > 0 {
+		dropped = append(dropped, "args")
+	}
+	c.Command, c.Args = nil, nil
+	return dropped
+}
+
+func (b *builder) setInitializerUser(c *corev1.Container) error {
+	text, set := b.Annotations[InitializerUIDAnnotation]
+	if !set {
+		return nil
+	}
+	uid, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return problem.New(problem.InvalidSpec, `annotation %s is %.40q; write a user ID such as "1337"`, InitializerUIDAnnotation, text)
+	}
+	c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
+	c.SecurityContext.RunAsUser = new(int64(uid))
+	return nil
+}
