@@ -49,8 +49,8 @@ func predictorRules() []rule {
 
 func renameRule() rule {
 	return rule{
-		Rule: fmt.Sprintf("self.?name.orValue('') == oldSelf.?name.orValue('') || %s",
-			overModelFields("!(self.?%[1]s.storageUri.hasValue() && self.?%[1]s.storageUri == oldSelf.?%[1]s.storageUri)", " && ")),
+		Rule: "(has(self.name) ? self.name : '') == (has(oldSelf.name) ? oldSelf.name : '') || " + overModelFields(
+			"!(self.?%[1]s.storageUri.hasValue() && oldSelf.?%[1]s.storageUri.hasValue() && self.%[1]s.storageUri == oldSelf.%[1]s.storageUri)", " && "),
 		Message:   "a new name stands for a new model: change storageUri too, or keep the name",
 		FieldPath: ".name",
 	}

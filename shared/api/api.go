@@ -61,7 +61,7 @@ type Addressable struct {
 }
 
 // Confidential describes weights that are stored encrypted.
-// +kubebuilder:validation:XValidation:rule="!self.enabled || !has(self.resourceId) || self.resourceId == ” || self.resourceId.contains('{{') || self.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$')",message="write resourceId as kbs:///<repository>/<type>/<tag>"
+// +kubebuilder:validation:XValidation:rule="!self.enabled || !has(self.resourceId) || self.resourceId == \"\" || self.resourceId.contains('{{') || self.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$')",message="write resourceId as kbs:///<repository>/<type>/<tag>"
 type Confidential struct {
 	// Decrypt the weights after the download.
 	Enabled bool `json:"enabled"`

@@ -1389,7 +1389,7 @@ spec:
                 x-kubernetes-validations:
                 - message: give each canary a predictor.name
                   optionalOldSelf: true
-                  rule: (self.all(item1, (item1.predictor.?name.orValue(”) != ”)))
+                  rule: (self.all(item1, (item1.predictor.?name.orValue("") != "")))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'a canary has a fixed size and runs on one node: remove
                     workerSpec, maxReplicas, scaleTarget, scaleMetric and autoScaling'
@@ -1501,23 +1501,23 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item6, !has(item6.predictor) || !has(item6.predictor.autoScaling)
                     || !has(item6.predictor.autoScaling.metrics) || item6.predictor.autoScaling.metrics.all(item2,
-                    !has(item2.external) || (item2.external.metric.?query.orValue(”)
-                    != ” && has(item2.external.target.value))))) || oldSelf.hasValue()
+                    !has(item2.external) || (item2.external.metric.?query.orValue("")
+                    != "" && has(item2.external.target.value))))) || oldSelf.hasValue()
                     && oldSelf.value() == self
                 - message: 'predictor.autoScaling.metrics[].podmetric: set metric.query
                     and target.value'
                   optionalOldSelf: true
                   rule: (self.all(item6, !has(item6.predictor) || !has(item6.predictor.autoScaling)
                     || !has(item6.predictor.autoScaling.metrics) || item6.predictor.autoScaling.metrics.all(item2,
-                    !has(item2.podmetric) || (item2.podmetric.metric.?query.orValue(”)
-                    != ” && has(item2.podmetric.target.value))))) || oldSelf.hasValue()
+                    !has(item2.podmetric) || (item2.podmetric.metric.?query.orValue("")
+                    != "" && has(item2.podmetric.target.value))))) || oldSelf.hasValue()
                     && oldSelf.value() == self
                 - message: 'predictor.huggingface.name: the container is always kserve-container:
                     remove name'
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.huggingface)
                     || (!has(item3.predictor.huggingface.name) || item3.predictor.huggingface.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.huggingface.env: PYTHONPATH would let a model''s
                     files replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1531,7 +1531,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.huggingface)
                     || !has(item4.predictor.huggingface.confidential) || (!item4.predictor.huggingface.confidential.enabled
                     || !has(item4.predictor.huggingface.confidential.resourceId) ||
-                    item4.predictor.huggingface.confidential.resourceId == ” || item4.predictor.huggingface.confidential.resourceId.contains('{{')
+                    item4.predictor.huggingface.confidential.resourceId == "" || item4.predictor.huggingface.confidential.resourceId.contains('{{')
                     || item4.predictor.huggingface.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.lightgbm.name: the container is always kserve-container:
@@ -1539,7 +1539,7 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.lightgbm)
                     || (!has(item3.predictor.lightgbm.name) || item3.predictor.lightgbm.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.lightgbm.env: PYTHONPATH would let a model''s
                     files replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1552,7 +1552,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.lightgbm)
                     || !has(item4.predictor.lightgbm.confidential) || (!item4.predictor.lightgbm.confidential.enabled
                     || !has(item4.predictor.lightgbm.confidential.resourceId) || item4.predictor.lightgbm.confidential.resourceId
-                    == ” || item4.predictor.lightgbm.confidential.resourceId.contains('{{')
+                    == "" || item4.predictor.lightgbm.confidential.resourceId.contains('{{')
                     || item4.predictor.lightgbm.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.logger.storage: set path, parameters and key'
@@ -1566,7 +1566,7 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.model)
                     || (!has(item3.predictor.model.name) || item3.predictor.model.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.model.env: PYTHONPATH would let a model''s files
                     replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1579,21 +1579,21 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.model)
                     || !has(item4.predictor.model.confidential) || (!item4.predictor.model.confidential.enabled
                     || !has(item4.predictor.model.confidential.resourceId) || item4.predictor.model.confidential.resourceId
-                    == ” || item4.predictor.model.confidential.resourceId.contains('{{')
+                    == "" || item4.predictor.model.confidential.resourceId.contains('{{')
                     || item4.predictor.model.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.name: start the name with a letter, and use
                     only lower-case letters, digits and inner dashes'
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.name)
-                    || (item3.predictor.name == '' || item3.predictor.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$'))))
+                    || (item3.predictor.name == "" || item3.predictor.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.onnx.name: the container is always kserve-container:
                     remove name'
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.onnx)
                     || (!has(item3.predictor.onnx.name) || item3.predictor.onnx.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.onnx.env: PYTHONPATH would let a model''s files
                     replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1606,7 +1606,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.onnx)
                     || !has(item4.predictor.onnx.confidential) || (!item4.predictor.onnx.confidential.enabled
                     || !has(item4.predictor.onnx.confidential.resourceId) || item4.predictor.onnx.confidential.resourceId
-                    == ” || item4.predictor.onnx.confidential.resourceId.contains('{{')
+                    == "" || item4.predictor.onnx.confidential.resourceId.contains('{{')
                     || item4.predictor.onnx.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.paddle.name: the container is always kserve-container:
@@ -1614,7 +1614,7 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.paddle)
                     || (!has(item3.predictor.paddle.name) || item3.predictor.paddle.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.paddle.env: PYTHONPATH would let a model''s
                     files replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1627,7 +1627,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.paddle)
                     || !has(item4.predictor.paddle.confidential) || (!item4.predictor.paddle.confidential.enabled
                     || !has(item4.predictor.paddle.confidential.resourceId) || item4.predictor.paddle.confidential.resourceId
-                    == ” || item4.predictor.paddle.confidential.resourceId.contains('{{')
+                    == "" || item4.predictor.paddle.confidential.resourceId.contains('{{')
                     || item4.predictor.paddle.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.pmml.name: the container is always kserve-container:
@@ -1635,7 +1635,7 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pmml)
                     || (!has(item3.predictor.pmml.name) || item3.predictor.pmml.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.pmml.env: PYTHONPATH would let a model''s files
                     replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1648,7 +1648,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.pmml)
                     || !has(item4.predictor.pmml.confidential) || (!item4.predictor.pmml.confidential.enabled
                     || !has(item4.predictor.pmml.confidential.resourceId) || item4.predictor.pmml.confidential.resourceId
-                    == ” || item4.predictor.pmml.confidential.resourceId.contains('{{')
+                    == "" || item4.predictor.pmml.confidential.resourceId.contains('{{')
                     || item4.predictor.pmml.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.pytorch.name: the container is always kserve-container:
@@ -1656,7 +1656,7 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pytorch)
                     || (!has(item3.predictor.pytorch.name) || item3.predictor.pytorch.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.pytorch.env: PYTHONPATH would let a model''s
                     files replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1669,7 +1669,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.pytorch)
                     || !has(item4.predictor.pytorch.confidential) || (!item4.predictor.pytorch.confidential.enabled
                     || !has(item4.predictor.pytorch.confidential.resourceId) || item4.predictor.pytorch.confidential.resourceId
-                    == ” || item4.predictor.pytorch.confidential.resourceId.contains('{{')
+                    == "" || item4.predictor.pytorch.confidential.resourceId.contains('{{')
                     || item4.predictor.pytorch.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.sklearn.name: the container is always kserve-container:
@@ -1677,7 +1677,7 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.sklearn)
                     || (!has(item3.predictor.sklearn.name) || item3.predictor.sklearn.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.sklearn.env: PYTHONPATH would let a model''s
                     files replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1690,7 +1690,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.sklearn)
                     || !has(item4.predictor.sklearn.confidential) || (!item4.predictor.sklearn.confidential.enabled
                     || !has(item4.predictor.sklearn.confidential.resourceId) || item4.predictor.sklearn.confidential.resourceId
-                    == ” || item4.predictor.sklearn.confidential.resourceId.contains('{{')
+                    == "" || item4.predictor.sklearn.confidential.resourceId.contains('{{')
                     || item4.predictor.sklearn.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.tensorflow.name: the container is always kserve-container:
@@ -1698,7 +1698,7 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.tensorflow)
                     || (!has(item3.predictor.tensorflow.name) || item3.predictor.tensorflow.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.tensorflow.env: PYTHONPATH would let a model''s
                     files replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1712,7 +1712,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.tensorflow)
                     || !has(item4.predictor.tensorflow.confidential) || (!item4.predictor.tensorflow.confidential.enabled
                     || !has(item4.predictor.tensorflow.confidential.resourceId) ||
-                    item4.predictor.tensorflow.confidential.resourceId == ” || item4.predictor.tensorflow.confidential.resourceId.contains('{{')
+                    item4.predictor.tensorflow.confidential.resourceId == "" || item4.predictor.tensorflow.confidential.resourceId.contains('{{')
                     || item4.predictor.tensorflow.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.triton.name: the container is always kserve-container:
@@ -1720,7 +1720,7 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.triton)
                     || (!has(item3.predictor.triton.name) || item3.predictor.triton.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.triton.env: PYTHONPATH would let a model''s
                     files replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1733,7 +1733,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.triton)
                     || !has(item4.predictor.triton.confidential) || (!item4.predictor.triton.confidential.enabled
                     || !has(item4.predictor.triton.confidential.resourceId) || item4.predictor.triton.confidential.resourceId
-                    == ” || item4.predictor.triton.confidential.resourceId.contains('{{')
+                    == "" || item4.predictor.triton.confidential.resourceId.contains('{{')
                     || item4.predictor.triton.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.workerSpec.containers: a worker runs one container:
@@ -1762,7 +1762,7 @@ spec:
                   optionalOldSelf: true
                   rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.xgboost)
                     || (!has(item3.predictor.xgboost.name) || item3.predictor.xgboost.name
-                    == ”))) || oldSelf.hasValue() && oldSelf.value() == self
+                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
                 - message: 'predictor.xgboost.env: PYTHONPATH would let a model''s
                     files replace the server''s code: remove it from env'
                   optionalOldSelf: true
@@ -1775,7 +1775,7 @@ spec:
                   rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.xgboost)
                     || !has(item4.predictor.xgboost.confidential) || (!item4.predictor.xgboost.confidential.enabled
                     || !has(item4.predictor.xgboost.confidential.resourceId) || item4.predictor.xgboost.confidential.resourceId
-                    == ” || item4.predictor.xgboost.confidential.resourceId.contains('{{')
+                    == "" || item4.predictor.xgboost.confidential.resourceId.contains('{{')
                     || item4.predictor.xgboost.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
                     || oldSelf.hasValue() && oldSelf.value() == self
               explainer:
@@ -2005,7 +2005,7 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: set metric.query and target.value
-                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                                rule: self.metric.?query.orValue("") != "" && has(self.target.value)
                             podmetric:
                               description: A metric that OpenTelemetry collects from
                                 the pods.
@@ -2071,7 +2071,7 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: set metric.query and target.value
-                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                                rule: self.metric.?query.orValue("") != "" && has(self.target.value)
                             resource:
                               description: The pods' use of CPU or memory.
                               properties:
@@ -2525,7 +2525,7 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: set metric.query and target.value
-                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                                rule: self.metric.?query.orValue("") != "" && has(self.target.value)
                             podmetric:
                               description: A metric that OpenTelemetry collects from
                                 the pods.
@@ -2591,7 +2591,7 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: set metric.query and target.value
-                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                                rule: self.metric.?query.orValue("") != "" && has(self.target.value)
                             resource:
                               description: The pods' use of CPU or memory.
                               properties:
@@ -2738,7 +2738,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -2791,7 +2791,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -2847,7 +2847,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -2900,7 +2900,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3001,7 +3001,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -3070,7 +3070,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3087,7 +3087,7 @@ spec:
                     x-kubernetes-validations:
                     - message: start the name with a letter, and use only lower-case
                         letters, digits and inner dashes
-                      rule: self == '' || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+                      rule: self == "" || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
                   onnx:
                     description: Short for model, with the format onnx.
                     properties:
@@ -3107,7 +3107,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -3160,7 +3160,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3188,7 +3188,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -3241,7 +3241,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3269,7 +3269,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -3322,7 +3322,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3350,7 +3350,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -3403,7 +3403,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3451,7 +3451,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -3504,7 +3504,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3550,7 +3550,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -3603,7 +3603,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3635,7 +3635,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -3688,7 +3688,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3798,7 +3798,7 @@ spec:
                         x-kubernetes-validations:
                         - message: write resourceId as kbs:///<repository>/<type>/<tag>
                           rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                            == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                            == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                       env:
                         description: The container's environment.
                         items:
@@ -3851,7 +3851,7 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == ”) || oldSelf.hasValue()
+                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
                         && oldSelf.value() == self
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
@@ -3948,22 +3948,30 @@ spec:
                 - fieldPath: .name
                   message: 'a new name stands for a new model: change storageUri too,
                     or keep the name'
-                  rule: self.?name.orValue('') == oldSelf.?name.orValue('') || !(self.?model.storageUri.hasValue()
-                    && self.?model.storageUri == oldSelf.?model.storageUri) && !(self.?sklearn.storageUri.hasValue()
-                    && self.?sklearn.storageUri == oldSelf.?sklearn.storageUri) &&
-                    !(self.?xgboost.storageUri.hasValue() && self.?xgboost.storageUri
-                    == oldSelf.?xgboost.storageUri) && !(self.?tensorflow.storageUri.hasValue()
-                    && self.?tensorflow.storageUri == oldSelf.?tensorflow.storageUri)
-                    && !(self.?pytorch.storageUri.hasValue() && self.?pytorch.storageUri
-                    == oldSelf.?pytorch.storageUri) && !(self.?triton.storageUri.hasValue()
-                    && self.?triton.storageUri == oldSelf.?triton.storageUri) && !(self.?onnx.storageUri.hasValue()
-                    && self.?onnx.storageUri == oldSelf.?onnx.storageUri) && !(self.?huggingface.storageUri.hasValue()
-                    && self.?huggingface.storageUri == oldSelf.?huggingface.storageUri)
-                    && !(self.?pmml.storageUri.hasValue() && self.?pmml.storageUri
-                    == oldSelf.?pmml.storageUri) && !(self.?lightgbm.storageUri.hasValue()
-                    && self.?lightgbm.storageUri == oldSelf.?lightgbm.storageUri)
-                    && !(self.?paddle.storageUri.hasValue() && self.?paddle.storageUri
-                    == oldSelf.?paddle.storageUri)
+                  rule: '(has(self.name) ? self.name : '''') == (has(oldSelf.name)
+                    ? oldSelf.name : '''') || !(self.?model.storageUri.hasValue()
+                    && oldSelf.?model.storageUri.hasValue() && self.model.storageUri
+                    == oldSelf.model.storageUri) && !(self.?sklearn.storageUri.hasValue()
+                    && oldSelf.?sklearn.storageUri.hasValue() && self.sklearn.storageUri
+                    == oldSelf.sklearn.storageUri) && !(self.?xgboost.storageUri.hasValue()
+                    && oldSelf.?xgboost.storageUri.hasValue() && self.xgboost.storageUri
+                    == oldSelf.xgboost.storageUri) && !(self.?tensorflow.storageUri.hasValue()
+                    && oldSelf.?tensorflow.storageUri.hasValue() && self.tensorflow.storageUri
+                    == oldSelf.tensorflow.storageUri) && !(self.?pytorch.storageUri.hasValue()
+                    && oldSelf.?pytorch.storageUri.hasValue() && self.pytorch.storageUri
+                    == oldSelf.pytorch.storageUri) && !(self.?triton.storageUri.hasValue()
+                    && oldSelf.?triton.storageUri.hasValue() && self.triton.storageUri
+                    == oldSelf.triton.storageUri) && !(self.?onnx.storageUri.hasValue()
+                    && oldSelf.?onnx.storageUri.hasValue() && self.onnx.storageUri
+                    == oldSelf.onnx.storageUri) && !(self.?huggingface.storageUri.hasValue()
+                    && oldSelf.?huggingface.storageUri.hasValue() && self.huggingface.storageUri
+                    == oldSelf.huggingface.storageUri) && !(self.?pmml.storageUri.hasValue()
+                    && oldSelf.?pmml.storageUri.hasValue() && self.pmml.storageUri
+                    == oldSelf.pmml.storageUri) && !(self.?lightgbm.storageUri.hasValue()
+                    && oldSelf.?lightgbm.storageUri.hasValue() && self.lightgbm.storageUri
+                    == oldSelf.lightgbm.storageUri) && !(self.?paddle.storageUri.hasValue()
+                    && oldSelf.?paddle.storageUri.hasValue() && self.paddle.storageUri
+                    == oldSelf.paddle.storageUri)'
               transformer:
                 description: A server in front of the predictor, which prepares requests
                   and responses.
@@ -4127,7 +4135,7 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: set metric.query and target.value
-                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                                rule: self.metric.?query.orValue("") != "" && has(self.target.value)
                             podmetric:
                               description: A metric that OpenTelemetry collects from
                                 the pods.
@@ -4193,7 +4201,7 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: set metric.query and target.value
-                                rule: self.metric.?query.orValue(”) != ” && has(self.target.value)
+                                rule: self.metric.?query.orValue("") != "" && has(self.target.value)
                             resource:
                               description: The pods' use of CPU or memory.
                               properties:

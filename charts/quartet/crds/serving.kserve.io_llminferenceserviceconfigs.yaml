@@ -265,7 +265,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write resourceId as kbs:///<repository>/<type>/<tag>
                       rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                        == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                        == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                   criticality:
                     description: Kept for v1alpha1 manifests. It has no effect.
                     enum:
@@ -743,7 +743,7 @@ spec:
                                     x-kubernetes-validations:
                                     - message: 'the autoscaler is named after the
                                         service: remove name'
-                                      rule: self == ''
+                                      rule: self == ""
                                 type: object
                               restoreToOriginalReplicaCount:
                                 description: Return to the earlier size when the ScaledObject
@@ -1036,7 +1036,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: 'the autoscaler is named after
                                             the service: remove name'
-                                          rule: self == ''
+                                          rule: self == ""
                                     type: object
                                   restoreToOriginalReplicaCount:
                                     description: Return to the earlier size when the
@@ -1611,7 +1611,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'the autoscaler is named after the service:
                                     remove name'
-                                  rule: self == ''
+                                  rule: self == ""
                             type: object
                           restoreToOriginalReplicaCount:
                             description: Return to the earlier size when the ScaledObject
@@ -1900,7 +1900,7 @@ spec:
                                     x-kubernetes-validations:
                                     - message: 'the autoscaler is named after the
                                         service: remove name'
-                                      rule: self == ''
+                                      rule: self == ""
                                 type: object
                               restoreToOriginalReplicaCount:
                                 description: Return to the earlier size when the ScaledObject
@@ -2402,7 +2402,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write resourceId as kbs:///<repository>/<type>/<tag>
                       rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                        == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                        == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                   criticality:
                     description: Kept for v1alpha1 manifests. It has no effect.
                     enum:
@@ -2880,7 +2880,7 @@ spec:
                                     x-kubernetes-validations:
                                     - message: 'the autoscaler is named after the
                                         service: remove name'
-                                      rule: self == ''
+                                      rule: self == ""
                                 type: object
                               restoreToOriginalReplicaCount:
                                 description: Return to the earlier size when the ScaledObject
@@ -3173,7 +3173,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: 'the autoscaler is named after
                                             the service: remove name'
-                                          rule: self == ''
+                                          rule: self == ""
                                     type: object
                                   restoreToOriginalReplicaCount:
                                     description: Return to the earlier size when the
@@ -3748,7 +3748,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'the autoscaler is named after the service:
                                     remove name'
-                                  rule: self == ''
+                                  rule: self == ""
                             type: object
                           restoreToOriginalReplicaCount:
                             description: Return to the earlier size when the ScaledObject
@@ -4037,7 +4037,7 @@ spec:
                                     x-kubernetes-validations:
                                     - message: 'the autoscaler is named after the
                                         service: remove name'
-                                      rule: self == ''
+                                      rule: self == ""
                                 type: object
                               restoreToOriginalReplicaCount:
                                 description: Return to the earlier size when the ScaledObject

@@ -270,7 +270,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write resourceId as kbs:///<repository>/<type>/<tag>
                       rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                        == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                        == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                   criticality:
                     description: Kept for v1alpha1 manifests. It has no effect.
                     enum:
@@ -748,7 +748,7 @@ spec:
                                     x-kubernetes-validations:
                                     - message: 'the autoscaler is named after the
                                         service: remove name'
-                                      rule: self == ''
+                                      rule: self == ""
                                 type: object
                               restoreToOriginalReplicaCount:
                                 description: Return to the earlier size when the ScaledObject
@@ -1041,7 +1041,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: 'the autoscaler is named after
                                             the service: remove name'
-                                          rule: self == ''
+                                          rule: self == ""
                                     type: object
                                   restoreToOriginalReplicaCount:
                                     description: Return to the earlier size when the
@@ -1616,7 +1616,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'the autoscaler is named after the service:
                                     remove name'
-                                  rule: self == ''
+                                  rule: self == ""
                             type: object
                           restoreToOriginalReplicaCount:
                             description: Return to the earlier size when the ScaledObject
@@ -1905,7 +1905,7 @@ spec:
                                     x-kubernetes-validations:
                                     - message: 'the autoscaler is named after the
                                         service: remove name'
-                                      rule: self == ''
+                                      rule: self == ""
                                 type: object
                               restoreToOriginalReplicaCount:
                                 description: Return to the earlier size when the ScaledObject
@@ -2912,7 +2912,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write resourceId as kbs:///<repository>/<type>/<tag>
                       rule: '!self.enabled || !has(self.resourceId) || self.resourceId
-                        == ” || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
+                        == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                   criticality:
                     description: Kept for v1alpha1 manifests. It has no effect.
                     enum:
@@ -3390,7 +3390,7 @@ spec:
                                     x-kubernetes-validations:
                                     - message: 'the autoscaler is named after the
                                         service: remove name'
-                                      rule: self == ''
+                                      rule: self == ""
                                 type: object
                               restoreToOriginalReplicaCount:
                                 description: Return to the earlier size when the ScaledObject
@@ -3683,7 +3683,7 @@ spec:
                                         x-kubernetes-validations:
                                         - message: 'the autoscaler is named after
                                             the service: remove name'
-                                          rule: self == ''
+                                          rule: self == ""
                                     type: object
                                   restoreToOriginalReplicaCount:
                                     description: Return to the earlier size when the
@@ -4258,7 +4258,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'the autoscaler is named after the service:
                                     remove name'
-                                  rule: self == ''
+                                  rule: self == ""
                             type: object
                           restoreToOriginalReplicaCount:
                             description: Return to the earlier size when the ScaledObject
@@ -4547,7 +4547,7 @@ spec:
                                     x-kubernetes-validations:
                                     - message: 'the autoscaler is named after the
                                         service: remove name'
-                                      rule: self == ''
+                                      rule: self == ""
                                 type: object
                               restoreToOriginalReplicaCount:
                                 description: Return to the earlier size when the ScaledObject

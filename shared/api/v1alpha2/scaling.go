@@ -94,7 +94,7 @@ type KEDAHPAConfig struct {
 	// How fast to scale up and down, as in a HorizontalPodAutoscaler.
 	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
 	// Not allowed: the name follows from the service's.
-	// +kubebuilder:validation:XValidation:rule="self == ''",message="the autoscaler is named after the service: remove name"
+	// +kubebuilder:validation:XValidation:rule="self == \"\"",message="the autoscaler is named after the service: remove name"
 	Name string `json:"name,omitempty"`
 }
 

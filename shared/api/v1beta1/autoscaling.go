@@ -48,7 +48,7 @@ type ResourceMetricSource struct {
 }
 
 // ExternalMetricSource scales on a query.
-// +kubebuilder:validation:XValidation:rule="self.metric.?query.orValue(”) != ” && has(self.target.value)",message="set metric.query and target.value"
+// +kubebuilder:validation:XValidation:rule="self.metric.?query.orValue(\"\") != \"\" && has(self.target.value)",message="set metric.query and target.value"
 type ExternalMetricSource struct {
 	// What to ask, and whom.
 	Metric ExternalMetrics `json:"metric"`
@@ -86,7 +86,7 @@ type AuthenticationRef struct {
 }
 
 // PodMetricSource scales on a metric of the pods.
-// +kubebuilder:validation:XValidation:rule="self.metric.?query.orValue(”) != ” && has(self.target.value)",message="set metric.query and target.value"
+// +kubebuilder:validation:XValidation:rule="self.metric.?query.orValue(\"\") != \"\" && has(self.target.value)",message="set metric.query and target.value"
 type PodMetricSource struct {
 	// What to collect and ask.
 	Metric PodMetrics `json:"metric"`

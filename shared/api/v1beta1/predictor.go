@@ -14,7 +14,7 @@ import (
 type PredictorSpec struct {
 	// Tells this predictor from the service's others, in the names of its objects.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:XValidation:rule="self == '' || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')",message="start the name with a letter, and use only lower-case letters, digits and inner dashes"
+	// +kubebuilder:validation:XValidation:rule="self == \"\" || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')",message="start the name with a letter, and use only lower-case letters, digits and inner dashes"
 	Name string `json:"name,omitempty"`
 	// The model, to be served by a runtime. It also takes a container's fields,
 	// which override the runtime's.
@@ -70,7 +70,7 @@ type ModelFormat struct {
 }
 
 // PredictorExtensionSpec is what model and its shortcuts share.
-// +kubebuilder:validation:XValidation:rule="!has(self.name) || self.name == ”",message="the container is always kserve-container: remove name",fieldPath=".name"
+// +kubebuilder:validation:XValidation:rule="!has(self.name) || self.name == \"\"",message="the container is always kserve-container: remove name",fieldPath=".name"
 // +kubebuilder:validation:XValidation:rule="!has(self.env) || !self.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')",message="PYTHONPATH would let a model's files replace the server's code: remove it from env",fieldPath=".env"
 type PredictorExtensionSpec struct {
 	// Where the model is, such as s3://bucket/path.

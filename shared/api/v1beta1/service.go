@@ -55,7 +55,7 @@ type InferenceServiceSpec struct {
 }
 
 // CanarySpec is a predictor on trial.
-// +kubebuilder:validation:XValidation:rule="self.predictor.?name.orValue(”) != ”",message="give each canary a predictor.name"
+// +kubebuilder:validation:XValidation:rule="self.predictor.?name.orValue(\"\") != \"\"",message="give each canary a predictor.name"
 // +kubebuilder:validation:XValidation:rule="!has(self.predictor.workerSpec) && self.predictor.?maxReplicas.orValue(0) == 0 && !has(self.predictor.scaleTarget) && !has(self.predictor.scaleMetric) && !has(self.predictor.autoScaling)",message="a canary has a fixed size and runs on one node: remove workerSpec, maxReplicas, scaleTarget, scaleMetric and autoScaling"
 type CanarySpec struct {
 	// The predictor, which must have a name.
