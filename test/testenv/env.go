@@ -24,6 +24,9 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
+	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/toolchain"
 )
@@ -51,8 +54,8 @@ func RunSpecs(t *testing.T, description string) {
 
 // Env is an API server with the chart installed.
 type Env struct {
-	// Client is an administrator's, and has no cache. Its scheme holds Kubernetes' own kinds, CRDs,
-	// Gateway API, InferencePool v1 and LeaderWorkerSet.
+	// Client is an administrator's, and has no cache. Its scheme holds Quartet's and Kubernetes' kinds,
+	// CRDs, Gateway API, InferencePool v1 and LeaderWorkerSet.
 	Client client.WithWatch
 	// Config is an administrator's.
 	Config *rest.Config
@@ -142,7 +145,8 @@ func (e *Env) startServer() {
 
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
-		gatewayv1.Install, inferencev1.Install, lwsv1.AddToScheme)
+		gatewayv1.Install, inferencev1.Install, lwsv1.AddToScheme,
+		v1alpha1.AddToScheme, v1alpha2.AddToScheme, v1beta1.AddToScheme)
 	must(builder.AddToScheme(scheme))
 	e.Client, err = client.NewWithWatch(e.Config, client.Options{Scheme: scheme})
 	must(err)

@@ -19,7 +19,7 @@ const (
 	helmSpec          = "kubernetes-helm=" + helmVersion
 
 	// These two are built from source, on machines that have no conda.
-	setupEnvtestPackage = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.25"
+	setupEnvtestPackage = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
 	helmPackage         = "helm.sh/helm/v4/cmd/helm@v" + helmVersion
 )
 
