@@ -36,6 +36,7 @@
 //     it filled with what the server last said.
 //   - What a helper starts or installs ends with the node that called it: the suite for BeforeSuite,
 //     the container for BeforeAll, else the spec. An It may Start an environment of its own.
+//   - A spec that stops a process of the suite brings it back with DeferCleanup(process.Start).
 //   - The components' logs go to GinkgoWriter, so a failed spec shows them, as does -ginkgo.v.
 //   - A component that is refused with 403, or exits unasked, fails the node that started it.
 //

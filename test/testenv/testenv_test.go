@@ -73,7 +73,7 @@ var _ = Describe("A component's proxy", func() {
 
 	It("injects errors until told to stop", func(ctx context.Context) {
 		stop := process.FailRequests(http.StatusConflict, testenv.Request.IsWrite)
-		Expect(createSecret(ctx)).To(MatchError(apierrors.IsAlreadyExists, "AlreadyExists"))
+		Expect(createSecret(ctx)).To(MatchError(apierrors.IsConflict, "Conflict"))
 		stop()
 		Expect(createSecret(ctx)).To(Succeed())
 	})

@@ -31,9 +31,9 @@ func isolate(t *testing.T) (cache string) {
 	return cache
 }
 
-func install(t *testing.T, spec string) string {
+func install(t *testing.T) string {
 	t.Helper()
-	prefix, err := toolchain.Conda(t.Context(), "tool", spec)
+	prefix, err := toolchain.Conda(t.Context(), "tool", "tool=1")
 	if err != nil {
 		t.Error(err)
 	}
@@ -44,7 +44,7 @@ func TestConcurrentCallersShareOneInstallFromCondaForge(t *testing.T) {
 	cache := isolate(t)
 	var callers sync.WaitGroup
 	for range 4 {
-		callers.Go(func() { install(t, "tool=1") })
+		callers.Go(func() { install(t) })
 	}
 	callers.Wait()
 
@@ -73,17 +73,17 @@ func TestFailedInstallLeavesNothingAndIsRetried(t *testing.T) {
 	if err := os.Remove(broken); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := os.Stat(filepath.Join(install(t, "tool=1"), "bin")); err != nil {
+	if _, err := os.Stat(filepath.Join(install(t), "bin")); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestOnlyANewPinNeedsAPackageManager(t *testing.T) {
 	isolate(t)
-	first := install(t, "tool=1")
+	first := install(t)
 	t.Setenv("PATH", t.TempDir())
 
-	if again := install(t, "tool=1"); again != first {
+	if again := install(t); again != first {
 		t.Errorf("got prefix %s, then %s", first, again)
 	}
 	if _, err := toolchain.Conda(t.Context(), "tool", "tool=2"); !errors.Is(err, toolchain.ErrNoConda) {
