@@ -1,0 +1,190 @@
+// Package cluster runs a real one-node Kubernetes, with Traefik as its gateway and a mirror of
+// Hugging Face, in private Linux namespaces. It needs no Docker and no registry, has no route to the
+// outside, and any number can run at once. It owns the folders under "clusters" in the cache.
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/quartet-serving/quartet/test/cluster/internal/layout"
+	"github.com/quartet-serving/quartet/test/images"
+	"github.com/quartet-serving/quartet/test/toolchain"
+)
+
+const (
+	// NodeIP is the node's address. Pods can reach a server that a test runs there.
+	NodeIP = layout.NodeIP
+	// GatewayAddress is where Traefik serves every HTTPRoute and Ingress.
+	GatewayAddress = NodeIP + ":80"
+	// HubAddress is where pods find the models in ModelDir.
+	HubAddress = NodeIP + ":8080"
+)
+
+// Cluster is a running cluster, as seen from the host.
+type Cluster struct {
+	// Dir holds its state and logs, and the scripts "enter" and "down".
+	Dir string
+
+	lifeline io.Closer // nil unless this process started the cluster
+}
+
+// ModelDir is the folder that every cluster's mirror serves. Fill it with hub.Fetch.
+func ModelDir() string { return filepath.Join(toolchain.CacheDir(), "models") }
+
+// Attach returns the cluster that an earlier run kept in dir.
+func Attach(dir string) (*Cluster, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("locating the cluster: %w", err)
+	}
+	c := &Cluster{Dir: dir}
+	if !c.has(layout.UpFile) || !c.supervised() {
+		return nil, fmt.Errorf("no cluster is running in %s", dir)
+	}
+	return c, c.failure()
+}
+
+// PodsHaveCgroups reports whether pods' resource limits are enforced.
+func (c *Cluster) PodsHaveCgroups() bool { return c.has(layout.CgroupsFile) }
+
+// Command returns a command that runs inside the cluster's namespaces, with kubectl and helm on its
+// PATH and an administrator's KUBECONFIG.
+func (c *Cluster) Command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, c.path("enter"), args...)
+	// Cancelling kills nsenter alone, and its child would hold the output open.
+	cmd.WaitDelay = time.Second
+	return cmd
+}
+
+// Run runs a command inside the cluster's namespaces and returns its output. stdin may be nil.
+func (c *Cluster) Run(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := c.Command(ctx, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return "", errors.Join(fmt.Errorf("running %s: %w\n%s", strings.Join(args, " "), err, &stderr), c.failure())
+	}
+	return stdout.String(), nil
+}
+
+// Import gives images to containerd, in one archive so that a shared layer is copied once.
+func (c *Cluster) Import(ctx context.Context, list ...images.Image) error {
+	if len(list) == 0 {
+		return nil
+	}
+	archive, writer := io.Pipe()
+	defer archive.Close()
+	go func() { writer.CloseWithError(images.WriteArchive(writer, list...)) }()
+	_, err := c.Run(ctx, archive, "ctr", "--namespace=k8s.io", "images", "import", "-")
+	return err
+}
+
+// Dial connects from the host to an IP address inside the cluster.
+func (c *Cluster) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if host, _, _ := net.SplitHostPort(address); net.ParseIP(host) == nil {
+		return nil, fmt.Errorf("dialling %s: names resolve only inside the cluster", address)
+	}
+	pid, err := c.pid(layout.InitFile)
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the cluster's network: %w", err), c.failure())
+	}
+	defer namespace.Close()
+
+	var conn net.Conn
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		// A socket belongs to the namespace of the thread that made it. The thread stays locked, so
+		// it ends with this goroutine.
+		runtime.LockOSThread()
+		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
+			conn, err = new(net.Dialer).DialContext(ctx, network, address)
+		}
+	}()
+	<-done
+	return conn, err
+}
+
+// HTTPClient returns a client for the host to reach addresses inside the cluster.
+func (c *Cluster) HTTPClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{DialContext: c.Dial}, Timeout: 2 * time.Minute}
+}
+
+// RESTConfig returns an administrator's configuration for clients on the host.
+func (c *Cluster) RESTConfig() (*rest.Config, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig("admin"))
+	if err != nil {
+		return nil, fmt.Errorf("loading the cluster's kubeconfig: %w", err)
+	}
+	config.Dial, config.Proxy, config.QPS = c.Dial, http.ProxyURL(nil), -1
+	return config, nil
+}
+
+// Await polls check until it returns nil. It gives up at the timeout, with check's last error, and
+// at once if one of the cluster's daemons has died.
+func (c *Cluster) Await(ctx context.Context, what string, timeout time.Duration, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		if failure := c.failure(); failure != nil {
+			return fmt.Errorf("waiting for %s: %w", what, failure)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %s: %w: %w", what, ctx.Err(), err)
+		case <-time.After(pause):
+		}
+	}
+}
+
+// SaveLogs copies the logs of the daemons and of the pods into dir.
+func (c *Cluster) SaveLogs(dir string) error {
+	err := os.CopyFS(filepath.Join(dir, "node"), os.DirFS(c.path(layout.LogDir)))
+	if pods := filepath.Join("var", "log", "pods"); c.has(pods) {
+		err = errors.Join(err, os.CopyFS(filepath.Join(dir, "pods"), os.DirFS(c.path(pods))))
+	}
+	if err != nil {
+		return fmt.Errorf("saving the cluster's logs: %w", err)
+	}
+	return nil
+}
+
+func (c *Cluster) failure() error {
+	if cause, err := os.ReadFile(c.path(layout.FailureFile)); err == nil {
+		return fmt.Errorf("the cluster has failed: %s", cause)
+	}
+	return nil
+}
+
+func (c *Cluster) path(elements ...string) string {
+	return filepath.Join(append([]string{c.Dir}, elements...)...)
+}
+
+func (c *Cluster) has(name string) bool {
+	_, err := os.Stat(c.path(name))
+	return err == nil
+}

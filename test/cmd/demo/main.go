@@ -1,0 +1,54 @@
+// Demo serves a real language model on a local cluster, stops it, and resumes it. It is `make demo`.
+// With KEEP=1 it leaves the cluster running.
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/test/cluster"
+	"github.com/quartet-serving/quartet/test/stack"
+)
+
+func main() { stack.Main(run) }
+
+// demo is what each act works with.
+type demo struct {
+	*stack.Progress
+
+	cluster *cluster.Cluster
+	client  client.Client
+}
+
+func run(ctx context.Context, progress *stack.Progress) error {
+	s, err := stack.Prepare(ctx, progress, []string{"workload-controller", "router-controller"}, stack.Needs{LLM: true})
+	if err != nil {
+		return err
+	}
+	return s.Up(ctx, func(c *cluster.Cluster) error {
+		config, err := c.RESTConfig()
+		if err != nil {
+			return err
+		}
+		d := &demo{Progress: progress, cluster: c}
+		if d.client, err = client.New(config, client.Options{}); err != nil {
+			return fmt.Errorf("creating a client: %w", err)
+		}
+		return d.languageModel(ctx, s.Model)
+	})
+}
+
+// kubectl shows a command, runs it, and shows what it printed.
+func (d *demo) kubectl(ctx context.Context, args ...string) error {
+	d.Step("$ kubectl %s", strings.Join(args, " "))
+	out, err := d.cluster.Run(ctx, nil, append([]string{"kubectl"}, args...)...)
+	for line := range strings.Lines(out) {
+		if line = strings.TrimSpace(line); line != "" {
+			d.Step("  %s", line)
+		}
+	}
+	return err
+}

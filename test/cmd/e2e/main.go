@@ -1,0 +1,97 @@
+// E2e runs the specs in test/e2e inside a local cluster. It is `make e2e`, and docs/local-cluster.md
+// describes the environment variables that it takes.
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/quartet-serving/quartet/test/cluster"
+	"github.com/quartet-serving/quartet/test/e2e/needs"
+	"github.com/quartet-serving/quartet/test/images"
+	"github.com/quartet-serving/quartet/test/stack"
+	"github.com/quartet-serving/quartet/test/toolchain"
+)
+
+// defaultProcesses exceeds the cores of a small machine, because specs mostly wait for pods.
+const defaultProcesses = "6"
+
+func main() { stack.Main(run) }
+
+func run(ctx context.Context, progress *stack.Progress) error {
+	existing, err := images.Components()
+	if err != nil {
+		return err
+	}
+	selection, err := needs.Select(os.Getenv("COMPONENT"), existing)
+	if err != nil {
+		return err
+	}
+	s, err := stack.Prepare(ctx, progress, selection.Installed, selection.Needs...)
+	if err != nil {
+		return err
+	}
+
+	ginkgo, err := images.GoBuildDependency(ctx, "ginkgo", "github.com/onsi/ginkgo/v2/ginkgo")
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "quartet-e2e-")
+	if err != nil {
+		return fmt.Errorf("creating a folder for the specs: %w", err)
+	}
+	defer os.RemoveAll(dir)
+	suite := filepath.Join(dir, "e2e.test")
+	if err := compile(ctx, suite); err != nil {
+		return err
+	}
+	progress.Step("the specs")
+
+	return s.Up(ctx, func(c *cluster.Cluster) error {
+		progress.Stage("Running the specs of %s", strings.Join(selection.Tested, ", "))
+		if !c.PodsHaveCgroups() {
+			progress.Step("Pods get no cgroups on this host, so specs about resource limits are skipped.")
+		}
+		err := runSpecs(ctx, c, s, ginkgo, "run",
+			"--procs="+cmp.Or(os.Getenv("PROCS"), defaultProcesses),
+			"--label-filter="+strings.Join(selection.Tested, " || "),
+			"--focus="+cmp.Or(os.Getenv("FOCUS"), "."),
+			"--randomize-all", "--fail-on-empty", "--timeout=20m", "--no-color", "-v", "--silence-skips", suite)
+		if os.Getenv("KEEP") != "" {
+			progress.Step("To run specs here again: make e2e CLUSTER=%s COMPONENT=%s FOCUS='regexp'",
+				shellescape.Quote(c.Dir), os.Getenv("COMPONENT"))
+		}
+		return err
+	})
+}
+
+func compile(ctx context.Context, suite string) error {
+	cmd := exec.CommandContext(ctx, "go", "test", "-c", "-vet=off", "-tags=e2e", "-ldflags=-s -w", "-o", suite, "./test/e2e")
+	cmd.Dir, cmd.Env = toolchain.RepoRoot(), append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("compiling the specs: %w\n%s", err, out)
+	}
+	return nil
+}
+
+func runSpecs(ctx context.Context, c *cluster.Cluster, s *stack.Stack, command ...string) error {
+	met, err := json.Marshal(needs.Run{Model: s.Model, Paths: s.Paths, PodsHaveCgroups: c.PodsHaveCgroups()})
+	if err != nil {
+		return fmt.Errorf("describing the run: %w", err)
+	}
+	cmd := c.Command(ctx, command...)
+	cmd.Env = append(os.Environ(), needs.RunVariable+"="+string(met))
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("the specs failed: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,5 @@
+package needs
+
+var isvcController = Component{
+	Name: "isvc-controller",
+}

@@ -1,0 +1,46 @@
+// Package needs says what each component's end-to-end specs need from outside the cluster, which has
+// no network. Each component has a file here. Its needs are fetched and built only when its specs run.
+package needs
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/quartet-serving/quartet/test/stack"
+)
+
+// Component is a controller and its specs, which carry its name as their label.
+type Component struct {
+	Name string
+	// Requires lists all the other controllers that must run beside it.
+	Requires []string
+	Needs    stack.Needs
+}
+
+var all = []Component{workloadController, routerController, poolMigrator, isvcController}
+
+// Selection is what one run tests.
+type Selection struct {
+	// Tested are the components whose specs run, and Installed those and the ones that they require.
+	Tested, Installed []string
+	Needs             []stack.Needs
+}
+
+// Select chooses one of the existing components by name, or all of them if the name is empty.
+func Select(name string, existing []string) (Selection, error) {
+	var s Selection
+	for _, component := range all {
+		if slices.Contains(existing, component.Name) && (name == "" || name == component.Name) {
+			s.Tested = append(s.Tested, component.Name)
+			s.Installed = slices.Concat(s.Installed, component.Requires, []string{component.Name})
+			s.Needs = append(s.Needs, component.Needs)
+		}
+	}
+	if len(s.Tested) == 0 {
+		return s, fmt.Errorf("COMPONENT is %q; choose one of %s, or none for all", name, strings.Join(existing, ", "))
+	}
+	slices.Sort(s.Installed)
+	s.Installed = slices.Compact(s.Installed)
+	return s, nil
+}

@@ -1,0 +1,164 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/quartet-serving/quartet/test/cluster"
+	"github.com/quartet-serving/quartet/test/images"
+	"github.com/quartet-serving/quartet/test/toolchain"
+)
+
+// Namespace is where the chart is installed.
+const Namespace = "kserve"
+
+// valuesKeys gives each component's key in the chart's values.
+var valuesKeys = map[string]string{
+	"workload-controller": "workloadController",
+	"router-controller":   "routerController",
+	"pool-migrator":       "poolMigrator",
+	"isvc-controller":     "isvcController",
+}
+
+// Up starts a cluster, installs the stack on it and calls use. It then removes the cluster, unless
+// KEEP is set. If anything failed, it first saves the evidence and says where.
+//
+// With CLUSTER set, it works on that kept cluster instead, and leaves it running. NO_CGROUPS gives
+// pods no cgroups even where they could have them.
+func (s *Stack) Up(ctx context.Context, use func(*cluster.Cluster) error) (err error) {
+	kept := os.Getenv("CLUSTER")
+	c, err := s.cluster(ctx, kept)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil && ctx.Err() == nil {
+			err = errors.Join(err, s.saveEvidence(ctx, c))
+		}
+		if kept != "" || switchedOn("KEEP") && ctx.Err() == nil {
+			err = errors.Join(err, c.Keep())
+			s.explainKept(c)
+			return
+		}
+		s.progress.Stage("Removing the cluster")
+		err = errors.Join(err, c.Stop())
+	}()
+
+	if err := s.progress.during("installing", func() error { return s.install(ctx, c, kept != "") }); err != nil {
+		return err
+	}
+	return use(c)
+}
+
+func switchedOn(variable string) bool {
+	return !slices.Contains([]string{"0", "false"}, cmp.Or(os.Getenv(variable), "0"))
+}
+
+func (s *Stack) cluster(ctx context.Context, kept string) (*cluster.Cluster, error) {
+	if kept != "" {
+		s.progress.Stage("Importing images into the kept cluster")
+		c, err := cluster.Attach(kept)
+		if err != nil {
+			return nil, fmt.Errorf("CLUSTER: %w; unset it to start a new one", err)
+		}
+		return c, c.Import(ctx, s.images...)
+	}
+	s.progress.Stage("Starting a cluster")
+	return cluster.Start(ctx, s.programs, cluster.Options{
+		Images:    s.images,
+		NoCgroups: switchedOn("NO_CGROUPS"),
+		Progress:  func(milestone string) { s.progress.Step("%s", milestone) },
+	})
+}
+
+func (s *Stack) install(ctx context.Context, c *cluster.Cluster, again bool) error {
+	s.progress.Stage("Installing Quartet")
+	for _, manifest := range s.manifests {
+		if err := Apply(ctx, c, "", manifest); err != nil {
+			return err
+		}
+	}
+	chart := filepath.Join(toolchain.RepoRoot(), "charts", "quartet")
+	helm := []string{"helm", "install"}
+	if again {
+		helm = []string{"helm", "upgrade", "--install"}
+		if _, err := c.Run(ctx, nil, "kubectl", "apply", "--server-side", "--force-conflicts", "--filename", chart+"/crds"); err != nil {
+			return err
+		}
+	}
+	values, err := s.valuesFlags(c, again)
+	if err != nil {
+		return err
+	}
+	s.progress.Step("$ %s quartet charts/quartet --namespace %s --wait", strings.Join(helm, " "), Namespace)
+	helm = slices.Concat(helm, []string{"quartet", chart, "--namespace", Namespace, "--wait"}, values)
+	if _, err := c.Run(ctx, nil, helm...); err != nil {
+		return err
+	}
+	s.progress.Step("running: %s", strings.Join(s.Components, ", "))
+
+	if s.Model == "" {
+		return nil
+	}
+	config, err := Example("llm/cpu-config.yaml")
+	if err != nil {
+		return err
+	}
+	s.progress.Step("$ kubectl apply --namespace %s -f examples/llm/cpu-config.yaml", Namespace)
+	return Apply(ctx, c, Namespace, config)
+}
+
+func (s *Stack) valuesFlags(c *cluster.Cluster, restart bool) ([]string, error) {
+	own := fmt.Sprintf("config: {storageInitializer: {image: %q}}\n", images.StorageInitializerName)
+	for component, key := range valuesKeys {
+		annotations := "{}"
+		if restart {
+			// A rebuilt image keeps its tag, so something else must tell the new pods from the old.
+			annotations = fmt.Sprintf("{installed-at: %q}", time.Now().Format(time.RFC3339))
+		}
+		own += fmt.Sprintf("%s: {enabled: %t, podAnnotations: %s}\n", key, slices.Contains(s.Components, component), annotations)
+	}
+	var flags []string
+	for i, values := range append([]string{own}, s.values...) {
+		path := filepath.Join(c.Dir, fmt.Sprintf("values-%d.yaml", i))
+		if err := os.WriteFile(path, []byte(values), 0o644); err != nil {
+			return nil, fmt.Errorf("writing chart values: %w", err)
+		}
+		flags = append(flags, "--values", path)
+	}
+	return flags, nil
+}
+
+// Apply applies a YAML stream. With a namespace, all its objects go there.
+func Apply(ctx context.Context, c *cluster.Cluster, namespace, manifest string) error {
+	_, err := c.Run(ctx, strings.NewReader(manifest),
+		"kubectl", "apply", "--server-side", "--force-conflicts", "--namespace="+namespace, "--filename=-")
+	return err
+}
+
+// Example returns the content of a file under examples/.
+func Example(name string) (string, error) {
+	content, err := os.ReadFile(filepath.Join(toolchain.RepoRoot(), "examples", name))
+	if err != nil {
+		return "", fmt.Errorf("reading an example: %w", err)
+	}
+	return string(content), nil
+}
+
+func (s *Stack) explainKept(c *cluster.Cluster) {
+	dir := shellescape.Quote(c.Dir)
+	s.progress.Stage(`The cluster is still running. Commands reach it through its "enter" script:
+
+  %[1]s/enter kubectl get pods --all-namespaces
+  %[1]s/enter        # a shell, with kubectl and helm
+  %[1]s/down         # removes the cluster`, dir)
+}
