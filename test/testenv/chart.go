@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -33,13 +34,23 @@ func Render(ctx context.Context, namespace string, values ...string) ([]*unstruc
 	if err != nil {
 		return nil, err
 	}
+	dir, err := os.MkdirTemp("", "quartet-values-")
+	if err != nil {
+		return nil, fmt.Errorf("making a folder for values: %w", err)
+	}
+	defer os.RemoveAll(dir)
+
 	args := []string{"template", "quartet", ChartDir(), "--namespace", namespace}
-	for _, text := range values {
+	for i, text := range values {
 		encoded, err := json.Marshal(fixture.Map(text))
 		if err != nil {
 			return nil, fmt.Errorf("encoding values: %w", err)
 		}
-		args = append(args, "--values", tempFile("values.json", encoded))
+		file := filepath.Join(dir, fmt.Sprintf("%d.json", i))
+		if err := os.WriteFile(file, encoded, 0o600); err != nil {
+			return nil, fmt.Errorf("writing values: %w", err)
+		}
+		args = append(args, "--values", file)
 	}
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, helm, args...)
