@@ -21,7 +21,7 @@ const (
 	// InitializerName is the name of the init container that downloads.
 	InitializerName = "storage-initializer"
 
-	// ReadOnlyAnnotation, if "false", lets an InferenceService's containers write to the model's directory.
+	// ReadOnlyAnnotation set to "false" lets an InferenceService's containers write to the model's directory.
 	ReadOnlyAnnotation = "storage.kserve.io/readonly"
 	// InitializerUIDAnnotation sets the user of an InferenceService's initializer.
 	InitializerUIDAnnotation = "serving.kserve.io/storage-initializer-uid"
