@@ -177,7 +177,7 @@ func pipInstall(ctx context.Context, prefix, requirements string) (string, error
 			return "", fmt.Errorf("preparing to run pip: %w", err)
 		}
 	}
-	pip := exec.CommandContext(ctx, python, "-I", "-m", "pip", "install",
+	pip := exec.CommandContext(ctx, python, "-I", "-B", "-m", "pip", "install",
 		"--quiet", "--only-binary=:all:", "--target=site", "--requirement=requirements.txt")
 	pip.Dir = staging
 	if out, err := pip.CombinedOutput(); err != nil {

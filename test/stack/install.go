@@ -44,7 +44,7 @@ func (s *Stack) Up(ctx context.Context, use func(*cluster.Cluster) error) (err e
 		if err != nil && ctx.Err() == nil {
 			err = errors.Join(err, s.saveEvidence(ctx, c))
 		}
-		if kept != "" || switchedOn("KEEP") && ctx.Err() == nil {
+		if kept != "" || Keeping() && ctx.Err() == nil {
 			err = errors.Join(err, c.Keep())
 			s.explainKept(c)
 			return
@@ -58,6 +58,9 @@ func (s *Stack) Up(ctx context.Context, use func(*cluster.Cluster) error) (err e
 	}
 	return use(c)
 }
+
+// Keeping reports whether the user asked for the cluster to be left running.
+func Keeping() bool { return switchedOn("KEEP") }
 
 func switchedOn(variable string) bool {
 	return !slices.Contains([]string{"0", "false"}, cmp.Or(os.Getenv(variable), "0"))

@@ -27,6 +27,18 @@ const defaultProcesses = "6"
 func main() { stack.Main(run) }
 
 func run(ctx context.Context, progress *stack.Progress) error {
+	if err := testComponents(ctx, progress); err != nil {
+		return err
+	}
+	if os.Getenv("COMPONENT")+os.Getenv("FOCUS")+os.Getenv("CLUSTER") != "" {
+		return nil
+	}
+	// These tests start and kill clusters of their own, so they run on the host.
+	progress.Stage("Testing the local cluster itself")
+	return goTest(ctx, "-count=1", "-v", "-run=TestAClusterLeavesNothingBehind", "./test/cluster")
+}
+
+func testComponents(ctx context.Context, progress *stack.Progress) error {
 	existing, err := images.Components()
 	if err != nil {
 		return err
@@ -50,7 +62,7 @@ func run(ctx context.Context, progress *stack.Progress) error {
 	}
 	defer os.RemoveAll(dir)
 	suite := filepath.Join(dir, "e2e.test")
-	if err := compile(ctx, suite); err != nil {
+	if err := goTest(ctx, "-c", "-o", suite, "./test/e2e"); err != nil {
 		return err
 	}
 	progress.Step("the specs")
@@ -65,7 +77,7 @@ func run(ctx context.Context, progress *stack.Progress) error {
 			"--label-filter="+strings.Join(selection.Tested, " || "),
 			"--focus="+cmp.Or(os.Getenv("FOCUS"), "."),
 			"--randomize-all", "--fail-on-empty", "--timeout=20m", "--no-color", "-v", "--silence-skips", suite)
-		if os.Getenv("KEEP") != "" {
+		if stack.Keeping() {
 			progress.Step("To run specs here again: make e2e CLUSTER=%s COMPONENT=%s FOCUS='regexp'",
 				shellescape.Quote(c.Dir), os.Getenv("COMPONENT"))
 		}
@@ -73,11 +85,12 @@ func run(ctx context.Context, progress *stack.Progress) error {
 	})
 }
 
-func compile(ctx context.Context, suite string) error {
-	cmd := exec.CommandContext(ctx, "go", "test", "-c", "-vet=off", "-tags=e2e", "-ldflags=-s -w", "-o", suite, "./test/e2e")
+func goTest(ctx context.Context, args ...string) error {
+	cmd := exec.CommandContext(ctx, "go", append([]string{"test", "-vet=off", "-tags=e2e", "-ldflags=-s -w"}, args...)...)
 	cmd.Dir, cmd.Env = toolchain.RepoRoot(), append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("compiling the specs: %w\n%s", err, out)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("running go test %s: %w", strings.Join(args, " "), err)
 	}
 	return nil
 }

@@ -70,6 +70,13 @@ func coverFolders(state string) error {
 			return err
 		}
 	}
+	// Unpacking the images and deleting them again is most of a cluster's cost, and far less in memory.
+	if err := os.Mkdir("/var/lib/containerd", 0o700); err != nil {
+		return fmt.Errorf("creating containerd's folder: %w", err)
+	}
+	if err := mount("tmpfs", "/var/lib/containerd", "tmpfs", 0, "mode=711"); err != nil {
+		return err
+	}
 	if strings.HasPrefix(resolvConf, "/run/") {
 		if err := writeFile(resolvConf, ""); err != nil {
 			return err
