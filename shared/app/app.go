@@ -1,0 +1,105 @@
+// Package app is the process around a controller: its command line, manager, probes and election.
+package app
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// Version is set by the linker.
+var Version = "devel"
+
+const (
+	reconcileTimeout = 2 * time.Minute
+	minBackoff       = 50 * time.Millisecond
+	maxBackoff       = time.Minute
+)
+
+// App is a running component, as its Setup function sees it.
+type App struct {
+	// Manager's client is for writes. Read through Watches: the manager's own cache is empty.
+	manager.Manager
+	watch.Scope
+	Name    string
+	Watches *watch.Set
+	Events  events.EventRecorder
+}
+
+// Control runs a reconciler. Besides the sources, it is woken by whatever it Gets from Watches.
+func (a *App) Control(name string, r reconcile.Reconciler, sources ...source.Source) error {
+	tracker := a.Watches.NewTracker()
+	b := builder.ControllerManagedBy(a).Named(name).WatchesRawSource(tracker).WithOptions(controller.Options{
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](minBackoff, maxBackoff),
+	})
+	for _, src := range sources {
+		b = b.WatchesRawSource(src)
+	}
+	return b.Complete(tracker.Track(r))
+}
+
+func run(ctx context.Context, c Component, scheme *runtime.Scheme, opts *options) error {
+	cluster, err := clientconfig.GetConfig()
+	if err != nil {
+		return fmt.Errorf("find the cluster (set KUBECONFIG, or run in a pod): %w", err)
+	}
+	cluster.UserAgent = c.Name + "/" + Version
+	mgr, err := manager.New(cluster, managerOptions(c.Name, scheme, opts))
+	if err != nil {
+		return fmt.Errorf("make the manager: %w", err)
+	}
+	a := &App{Manager: mgr, Scope: opts.scope, Name: c.Name, Events: mgr.GetEventRecorder(c.Name)}
+	if a.Watches, err = watch.NewSet(mgr, opts.scope); err != nil {
+		return err
+	}
+	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	if err := mgr.AddReadyzCheck("caches", a.Watches.Ready); err != nil {
+		return err
+	}
+	if err := c.Setup(a); err != nil {
+		return fmt.Errorf("set up %s: %w", c.Name, err)
+	}
+	mgr.GetLogger().Info("Starting", "component", c.Name, "version", Version)
+	return mgr.Start(ctx)
+}
+
+func managerOptions(name string, scheme *runtime.Scheme, opts *options) manager.Options {
+	m := manager.Options{
+		Scheme:                        scheme,
+		LeaderElection:                opts.leaderElect,
+		LeaderElectionID:              "quartet-" + name,
+		LeaderElectionNamespace:       opts.scope.SystemNamespace,
+		LeaderElectionReleaseOnCancel: true,
+		HealthProbeBindAddress:        opts.probeAddress,
+		PprofBindAddress:              opts.pprofAddress,
+		Metrics:                       metricsserver.Options{BindAddress: opts.metricsAddress},
+		Controller: config.Controller{
+			MaxConcurrentReconciles: opts.workers,
+			EnableWarmup:            ptr.To(true),
+			ReconciliationTimeout:   reconcileTimeout,
+		},
+	}
+	m.Cache.ReaderFailOnMissingInformer = true
+	if opts.metricsSecure {
+		m.Metrics.SecureServing, m.Metrics.FilterProvider = true, authorizeMetrics
+	}
+	return m
+}

@@ -1,0 +1,153 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/klog/v2"
+	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// Component describes one of Quartet's binaries.
+type Component struct {
+	Name string
+	// Summary is the first line of --help.
+	Summary string
+	// Types adds the typed kinds that the component needs beyond those of Kubernetes itself.
+	Types runtime.SchemeBuilder
+	// Flags registers the component's own flags. It may be nil.
+	Flags func(*flag.FlagSet)
+	// Setup declares the watches and the controllers.
+	Setup func(*App) error
+	// Render serves `render -f`.
+	Render Renderer
+}
+
+type options struct {
+	scope          watch.Scope
+	leaderElect    bool
+	metricsAddress string
+	metricsSecure  bool
+	probeAddress   string
+	pprofAddress   string
+	workers        int
+	version        bool
+	log            zap.Options
+}
+
+// errUsage is a fault in the command line that the flag package has already explained.
+var errUsage = errors.New("usage")
+
+// Main runs the component, and exits.
+func Main(c Component) {
+	switch err := dispatch(c, os.Args[1:]); {
+	case err == nil, errors.Is(err, flag.ErrHelp):
+	case errors.Is(err, errUsage):
+		os.Exit(2)
+	default:
+		for line := range strings.Lines(err.Error()) {
+			fmt.Fprintf(os.Stderr, "%s: %s\n", c.Name, strings.TrimSuffix(line, "\n"))
+		}
+		os.Exit(1)
+	}
+}
+
+func dispatch(c Component, args []string) error {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), c.Types.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	if len(args) > 0 && args[0] == "render" {
+		return render(c, scheme, args[1:])
+	}
+	opts, err := parseFlags(c, args)
+	if err != nil {
+		return err
+	}
+	if opts.version {
+		_, err := fmt.Println(c.Name, Version)
+		return err
+	}
+	logger := zap.New(zap.UseFlagOptions(&opts.log))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	return run(signals.SetupSignalHandler(), c, scheme, opts)
+}
+
+func systemNamespace() string { return cmp.Or(os.Getenv("POD_NAMESPACE"), "kserve") }
+
+func parseFlags(c Component, args []string) (*options, error) {
+	o := &options{scope: watch.Scope{SystemNamespace: systemNamespace()}}
+	flags := newFlagSet(c.Name, fmt.Sprintf(`%s
+
+Usage:
+  %[2]s [flags]            run the controller
+  %[2]s render -f FILE...  print the objects that it would make, with no cluster
+
+The system namespace is $POD_NAMESPACE, or kserve.`, c.Summary, c.Name))
+	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Work only while holding this component's Lease in the system namespace.")
+	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "The `address` of the metrics endpoint; 0 turns it off.")
+	flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "Serve metrics over HTTPS, to those whom RBAC allows to get /metrics.")
+	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "The `address` of /healthz and /readyz; 0 turns them off.")
+	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "The `address` of the profiler; 0 turns it off.")
+	flags.IntVar(&o.workers, "workers", 8, "How many services are reconciled at once.")
+	flags.BoolVar(&o.version, "version", false, "Print the version and exit.")
+	flags.Func("watch-namespaces", "Serve only these `namespaces`, separated by commas. The default is all.", o.addNamespaces)
+	clientconfig.RegisterFlags(flags)
+	o.log.BindFlags(flags)
+	if c.Flags != nil {
+		c.Flags(flags)
+	}
+	if err := parse(flags, args); err != nil {
+		return nil, err
+	}
+	switch {
+	case flags.NArg() > 0:
+		return nil, fmt.Errorf("unknown command %q; see --help", flags.Arg(0))
+	case o.workers < 1:
+		return nil, fmt.Errorf("--workers is %d; it must be at least 1", o.workers)
+	}
+	return o, nil
+}
+
+func (o *options) addNamespaces(list string) error {
+	for _, name := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' }) {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("%q is not the name of a namespace", name)
+		}
+		if !slices.Contains(o.scope.Namespaces, name) {
+			o.scope.Namespaces = append(o.scope.Namespaces, name)
+		}
+	}
+	return nil
+}
+
+func newFlagSet(name, usage string) *flag.FlagSet {
+	flags := flag.NewFlagSet(name, flag.ContinueOnError)
+	flags.Usage = func() {
+		_, _ = fmt.Fprintf(flags.Output(), "%s\n\nFlags:\n", usage)
+		flags.PrintDefaults()
+	}
+	return flags
+}
+
+func parse(flags *flag.FlagSet, args []string) error {
+	err := flags.Parse(args)
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		return errUsage
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/shared/manifest"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// Renderer runs a controller's observe and render steps on files.
+type Renderer struct {
+	// Kind is the kind of service to render, in any version.
+	Kind schema.GroupKind
+	// Children renders one service, reading everything else that it needs from files.
+	Children func(ctx context.Context, files watch.Reader, systemNamespace string, service *unstructured.Unstructured) (Rendered, error)
+}
+
+// Rendered is what a controller would make of a service.
+type Rendered struct {
+	Objects []client.Object
+	// Warnings are what the status would say beside success, such as that a field has no effect.
+	Warnings []string
+}
+
+// files stands in for a cluster that has every optional CRD.
+type files struct{ client.Reader }
+
+func (files) Installed(context.Context, client.Object) bool { return true }
+
+func render(c Component, scheme *runtime.Scheme, args []string) error {
+	paths, namespace, err := parseRenderFlags(c, args)
+	if err != nil {
+		return err
+	}
+	set, err := manifest.Read(paths, os.Stdin, namespace)
+	if err != nil {
+		return err
+	}
+	set.Scheme = scheme
+	services := set.Objects(c.Render.Kind)
+	if len(services) == 0 {
+		return fmt.Errorf("the input holds no %s; check its kind and apiVersion", c.Render.Kind)
+	}
+
+	var objects []client.Object
+	var errs []error
+	for _, service := range services {
+		rendered, err := c.Render.Children(context.Background(), files{set}, systemNamespace(), service.Unstructured)
+		if err != nil {
+			errs = append(errs, service.Wrap(err))
+		}
+		for _, warning := range rendered.Warnings {
+			fmt.Fprintln(os.Stderr, "warning:", service.Wrap(errors.New(warning)))
+		}
+		objects = append(objects, rendered.Objects...)
+	}
+	// Nothing is printed after an error, since a pipeline might apply half of the answer.
+	if len(errs) > 0 {
+		return errors.Join(errs...)
+	}
+	return manifest.Write(os.Stdout, objects, scheme)
+}
+
+func parseRenderFlags(c Component, args []string) (paths []string, namespace string, err error) {
+	flags := newFlagSet(c.Name+" render", fmt.Sprintf(`Print the objects that %[1]s would make for each %[2]s in some files.
+No cluster is used: configs, the ConfigMap and all else that a service names come from the same files.
+
+Usage:
+  %[1]s render -f FILE...`, c.Name, c.Render.Kind.Kind))
+	addPath := func(path string) error {
+		paths = append(paths, path)
+		return nil
+	}
+	flags.Func("f", "A YAML or JSON `file`, a directory of them, or - for standard input. More may follow it.", addPath)
+	flags.Func("filename", "The same as -f `file`.", addPath)
+	flags.StringVar(&namespace, "n", "default", "The `namespace` of objects that name none.")
+	flags.StringVar(&namespace, "namespace", "default", "The same as -n `namespace`.")
+	// The flag package stops at the first file that has no -f of its own, as after a shell's *.yaml.
+	for len(args) > 0 {
+		if err := parse(flags, args); err != nil {
+			return nil, "", err
+		}
+		if args = flags.Args(); len(args) > 0 {
+			paths, args = append(paths, args[0]), args[1:]
+		}
+	}
+	if len(paths) == 0 {
+		return nil, "", errors.New("render needs input; give -f FILE, or -f - for standard input")
+	}
+	return paths, namespace, nil
+}

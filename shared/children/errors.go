@@ -1,0 +1,73 @@
+package children
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+const (
+	// slowRetry is for causes that nothing we watch would announce the end of: someone else's
+	// object, a quota, an admission policy.
+	slowRetry = 20 * time.Second
+	// staleRetry is a backstop. The change that made the pass stale usually wakes the owner sooner.
+	staleRetry = 500 * time.Millisecond
+)
+
+var errStale = errors.New("the pass began from an outdated view")
+
+// Error is a failure to write or delete one child.
+type Error struct {
+	// Child is the wanted or live object, by which a controller can choose the condition to set.
+	Child client.Object
+	err   error
+}
+
+func (e *Error) Error() string { return e.err.Error() }
+func (e *Error) Unwrap() error { return e.err }
+
+// changing matches the parts of a refusal that differ from one attempt to the next.
+var changing = regexp.MustCompile(`, used: [^ ]+|0x[0-9a-f]{6,}`)
+
+func failure(action string, c child, err error) error {
+	switch {
+	case problem.From(err) != nil:
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err) && c.obj.GetResourceVersion() != "":
+		err = errors.Join(errStale, err)
+	case apierrors.IsInvalid(err), apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+		err = problem.New(problem.ChildRejected, "the API server refused to %s %s: %.1500s", action, c, changing.ReplaceAllString(err.Error(), ""))
+	default:
+		err = fmt.Errorf("%s %s: %w", action, c, err)
+	}
+	return &Error{Child: c.obj, err: err}
+}
+
+// Result turns the errors of a pass into what Reconcile returns. A problem has been reported in
+// status and is not an error to the work queue.
+func Result(errs ...error) (reconcile.Result, error) {
+	var result reconcile.Result
+	var failures []error
+	for _, err := range errs {
+		switch p := problem.From(err); {
+		case p != nil:
+			if result.IsZero() && (p.Reason == problem.NameConflict || p.Reason == problem.ChildRejected) {
+				result.RequeueAfter = slowRetry
+			}
+		case errors.Is(err, errStale):
+			result.RequeueAfter = staleRetry
+		case err != nil:
+			failures = append(failures, err)
+		}
+	}
+	if len(failures) > 0 {
+		return reconcile.Result{}, errors.Join(failures...)
+	}
+	return result, nil
+}

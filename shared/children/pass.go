@@ -1,0 +1,187 @@
+package children
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+// pass is one run over an owner's children.
+type pass struct {
+	*Writer
+	owner   client.Object
+	now     Set
+	changes []change
+}
+
+func (p *pass) writeAll(ctx context.Context, want []client.Object) error {
+	for _, obj := range want {
+		c := child{p.kindOf(obj), obj.DeepCopyObject().(client.Object)}
+		if err := p.write(ctx, c); err != nil {
+			return failure("write", c, err)
+		}
+	}
+	return nil
+}
+
+func (p *pass) write(ctx context.Context, want child) error {
+	if !p.selector.Matches(labels.Set(want.obj.GetLabels())) {
+		return fmt.Errorf("its labels do not match %s, so it would never be seen", p.selector)
+	}
+	recordKeys(want.obj)
+	i := p.now.index(want.kind, want.obj.GetName())
+	if i < 0 {
+		return p.create(ctx, want)
+	}
+	live := p.now.items[i]
+	switch {
+	case live.obj.GetDeletionTimestamp() != nil:
+		// Its going wakes the owner.
+		return nil
+	case want.kind.rules.Replace(live.obj, want.obj):
+		if err := p.delete(ctx, live); err != nil {
+			return err
+		}
+		return p.create(ctx, want)
+	}
+	return p.update(ctx, live.obj, want)
+}
+
+func (p *pass) create(ctx context.Context, want child) error {
+	if err := controllerutil.SetControllerReference(p.owner, want.obj, p.client.Scheme()); err != nil {
+		return err
+	}
+	want.kind.rules.Default(want.obj)
+	sent := want.obj.DeepCopyObject().(client.Object)
+	err := p.client.Create(ctx, want.obj)
+	if apierrors.IsAlreadyExists(err) {
+		return p.reclaim(ctx, want)
+	}
+	if err != nil {
+		return err
+	}
+	return p.accept(ctx, created, sent, want)
+}
+
+// reclaim deals with a name that is taken although the cache holds no child of that name. If the
+// object is ours, the cache is behind or the object lacks our labels; either way what was rendered
+// did not take it into account, and must not be written over it.
+func (p *pass) reclaim(ctx context.Context, want child) error {
+	live := want.kind.object.DeepCopyObject().(client.Object)
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(want.obj), live); err != nil {
+		return errors.Join(errStale, err)
+	}
+	if !metav1.IsControlledBy(live, p.owner) {
+		return problem.New(problem.NameConflict,
+			"%s exists and does not belong to this service, so it is left alone; delete it, or give the service another name", want)
+	}
+	if !p.selector.Matches(labels.Set(live.GetLabels())) {
+		patch := client.MergeFromWithOptions(live.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+		live.SetLabels(overlay(live.GetLabels(), nil, want.obj.GetLabels()))
+		if err := p.client.Patch(ctx, live, patch); err != nil {
+			return err
+		}
+	}
+	want.kind.cache.AwaitWrite(ctx, live)
+	return errStale
+}
+
+func (p *pass) update(ctx context.Context, live client.Object, want child) error {
+	ours := keysOf(want.obj)
+	want.kind.rules.Keep(live, want.obj)
+	want.kind.rules.Default(want.obj)
+	keepMetadata(live, want.obj)
+
+	outcome, same, err := compare(want.obj, live, ours)
+	if err != nil || same || live.GetAnnotations()[admittedAnnotation] == outcome {
+		return err
+	}
+	if known, _ := p.unsettled.Load(live.GetUID()); known == outcome {
+		return nil
+	}
+	annotations := want.obj.GetAnnotations()
+	delete(annotations, admittedAnnotation)
+	want.obj.SetAnnotations(annotations)
+	sent := want.obj.DeepCopyObject().(client.Object)
+	if err := p.client.Update(ctx, want.obj); err != nil {
+		return err
+	}
+	return p.accept(ctx, updated, sent, want)
+}
+
+// compare also returns a word for the pair, as admittedAnnotation holds it.
+func compare(sent, stored client.Object, ours keys) (outcome string, same bool, err error) {
+	a, errA := digest(sent, ours)
+	b, errB := digest(stored, ours)
+	return a + ":" + b, a == b, errors.Join(errA, errB)
+}
+
+// accept records a write. If the server stored something other than what was sent, it notes that on
+// the child, or the next pass would take the difference for drift.
+func (p *pass) accept(ctx context.Context, verb string, sent client.Object, stored child) error {
+	p.now = p.now.with(stored)
+	p.changes = append(p.changes, change{stored, verb})
+
+	// The next pass will compare what it then wants, which includes what the server has allocated.
+	ours := keysOf(sent)
+	stored.kind.rules.Keep(stored.obj, sent)
+	if _, same, err := compare(sent, stored.obj, ours); err != nil || same {
+		return err
+	}
+
+	before := stored.obj.DeepCopyObject().(client.Object)
+	before.SetUID("")
+	stored.kind.rules.Admitted(stored.obj)
+	outcome, _, err := compare(sent, stored.obj, ours)
+	if err != nil {
+		return err
+	}
+	stored.obj.SetAnnotations(overlay(stored.obj.GetAnnotations(), nil, map[string]string{admittedAnnotation: outcome}))
+	// No lock: the child's own controller is writing to it just now, and these annotations describe
+	// the reply that we hold. The UID in the patch keeps them off a successor.
+	if err := p.client.Patch(ctx, stored.obj, client.MergeFrom(before)); err != nil {
+		return err
+	}
+	final, _, err := compare(sent, stored.obj, ours)
+	if final != outcome {
+		p.unsettled.Store(stored.obj.GetUID(), final)
+	}
+	return err
+}
+
+func (p *pass) deleteAll(ctx context.Context, unwanted func(child) bool) error {
+	// One child that cannot be deleted must not keep the others, and their GPUs, alive.
+	var errs []error
+	for _, c := range slices.Clone(p.now.items) {
+		if c.obj.GetDeletionTimestamp() == nil && unwanted(c) {
+			if err := p.delete(ctx, c); err != nil {
+				errs = append(errs, failure("delete", c, err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// delete has the UID as its only precondition. The resource version of a workload changes with each
+// status, and a stop should not have to outrun that.
+func (p *pass) delete(ctx context.Context, c child) error {
+	err := p.client.Delete(ctx, c.obj.DeepCopyObject().(client.Object),
+		client.Preconditions{UID: ptr.To(c.obj.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	p.now = p.now.without(c.kind, c.obj.GetName())
+	p.changes = append(p.changes, change{c, deleted})
+	p.unsettled.Delete(c.obj.GetUID())
+	return nil
+}

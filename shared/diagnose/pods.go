@@ -1,0 +1,130 @@
+// Package diagnose says why a workload's pods are not up, in words that stay the same from one
+// restart to the next, so that a crash loop causes no stream of status writes.
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+// The causes, which become the reasons of conditions.
+const (
+	ModelDownloadFailed = "ModelDownloadFailed"
+	OutOfMemory         = "OutOfMemory"
+	CrashLoop           = "CrashLoop"
+	ImagePullFailed     = "ImagePullFailed"
+	ContainerConfig     = "ContainerConfigError"
+	Unschedulable       = "Unschedulable"
+	PodRejected         = "PodRejected"
+	QuotaExceeded       = "QuotaExceeded"
+	PodsRefused         = "PodsRefused"
+)
+
+// precedence orders the causes when pods have several. The earlier tends to explain the later.
+var precedence = []string{ModelDownloadFailed, OutOfMemory, ImagePullFailed, ContainerConfig, Unschedulable, CrashLoop, PodRejected}
+
+const initializer = "storage-initializer"
+
+// Pods returns the most telling fault among the pods, or nil. The answer does not depend on their
+// order, and names no pod.
+func Pods(pods []corev1.Pod) *problem.Problem {
+	var faults []*problem.Problem
+	replaced := slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodFailed })
+	for i := range pods {
+		// Evicted pods linger beside their replacements, and say nothing about those.
+		if pod := &pods[i]; pod.DeletionTimestamp == nil && (pod.Status.Phase != corev1.PodFailed || !replaced) {
+			if fault := Pod(pod); fault != nil {
+				faults = append(faults, fault)
+			}
+		}
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return slices.MinFunc(faults, func(a, b *problem.Problem) int {
+		return cmp.Or(cmp.Compare(slices.Index(precedence, a.Reason), slices.Index(precedence, b.Reason)), cmp.Compare(a.Message, b.Message))
+	})
+}
+
+// Pod returns what keeps one pod from being ready, or nil if it is ready or only needs time.
+func Pod(pod *corev1.Pod) *problem.Problem {
+	if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" {
+		return fault(PodRejected, "the node ended or refused a pod (%s): %s", pod.Status.Reason, withoutCounts(pod.Status.Message))
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+			return fault(Unschedulable, "no node can take a pod; free or add capacity, or change what the pod asks for: %s", schedulingCauses(c.Message))
+		}
+	}
+	for _, c := range pod.Status.InitContainerStatuses {
+		if done := c.State.Terminated; done == nil || done.ExitCode != 0 {
+			if f := container(pod, c); f != nil {
+				return f
+			}
+		}
+	}
+	for _, c := range pod.Status.ContainerStatuses {
+		if f := container(pod, c); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+func container(pod *corev1.Pod, c corev1.ContainerStatus) *problem.Problem {
+	if c.Ready {
+		return nil
+	}
+	waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
+	switch waiting.Reason {
+	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "RegistryUnavailable":
+		return fault(ImagePullFailed, "cannot pull image %s for container %s; check its name and tag, and imagePullSecrets%s",
+			cmp.Or(specOf(pod, c.Name).Image, c.Image), c.Name, detail(pullDetail(waiting.Message)))
+	case "CreateContainerConfigError", "CreateContainerError":
+		return fault(ContainerConfig, "container %s cannot be created; mend what this names%s", c.Name, detail(scrub(waiting.Message)))
+	}
+	// A container in a crash loop is by turns terminated, waiting and running. Its last end is the
+	// one thing that all three have.
+	end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+	switch {
+	case end == nil && waiting.Reason == "CrashLoopBackOff":
+		return fault(CrashLoop, "container %s keeps exiting; see its log", c.Name)
+	case end == nil:
+		return nil
+	case end.Reason == "OOMKilled":
+		limit := ""
+		if memory, ok := specOf(pod, c.Name).Resources.Limits[corev1.ResourceMemory]; ok {
+			limit = ", which is " + memory.String()
+		}
+		return fault(OutOfMemory, "container %s ran out of memory (OOMKilled); raise its resources.limits.memory%s", c.Name, limit)
+	case c.Name == initializer:
+		return fault(ModelDownloadFailed, "the model download failed; check the URI and its credentials. %s exited with code %d%s",
+			initializer, end.ExitCode, detail(LastWords(end.Message)))
+	}
+	return fault(CrashLoop, "container %s keeps exiting; see its log. It exited with code %d%s", c.Name, end.ExitCode, detail(LastWords(end.Message)))
+}
+
+func specOf(pod *corev1.Pod, name string) corev1.Container {
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if c.Name == name {
+			return c
+		}
+	}
+	return corev1.Container{}
+}
+
+func detail(text string) string {
+	if text == "" {
+		return ""
+	}
+	return ": " + text
+}
+
+func fault(reason, format string, args ...any) *problem.Problem {
+	return &problem.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,255 @@
+package llm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/decode"
+	"github.com/quartet-serving/quartet/shared/merge"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/status"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// MaxBaseRefs is the most configs that a service may name.
+const MaxBaseRefs = 64
+
+type spec = v1alpha2.LLMInferenceServiceSpec
+
+var specPath = field.NewPath("spec")
+
+// A layer is one partial spec, checked but not decoded.
+type layer struct {
+	ref     v1alpha2.AppliedConfigRef
+	content map[string]any
+	// platform is set on the presets of Quartet and of the system namespace. A change to one is held
+	// back from running pods; a change to any other layer is the tenant's wish.
+	platform bool
+}
+
+// Resolve merges presets, baseRefs and the service's own spec, renders the templates in the result
+// and validates it. A fault in any of these is a problem. The stored object is not changed.
+func Resolve(ctx context.Context, reader client.Reader, cfg *config.Config, stored *unstructured.Unstructured) (*Service, error) {
+	s, own, err := decodeService(stored)
+	if err != nil {
+		return nil, err
+	}
+	configs := finder{reader: reader, namespace: s.Namespace, system: cfg.SystemNamespace}
+	bases, err := configs.baseRefs(ctx, own.content)
+	if err != nil {
+		return nil, err
+	}
+	own.content = withoutDefaultedName(own.content, s.Name)
+	layers := slices.Concat(bases, []layer{own})
+
+	// What the tenant asks for decides which presets go beneath it.
+	if s.Spec, _, err = combine(s.Name, layers); err != nil {
+		return nil, err
+	}
+	if s.SchedulerConfig, err = readSchedulerConfig(ctx, reader, cfg, s); err != nil {
+		return nil, err
+	}
+	suffixes := presetsFor(&s.Spec, s.SchedulerConfig)
+	presets, err := configs.presets(ctx, s, suffixes)
+	if err != nil {
+		return nil, err
+	}
+	s.Tokenizer = slices.Contains(suffixes, presetTokenizer)
+	layers = slices.Concat(presets, layers)
+
+	if err := s.render(cfg, layers); err != nil {
+		return nil, err
+	}
+	// A preset may have brought a config of its own, and an inline one is now rendered.
+	if s.SchedulerConfig, err = readSchedulerConfig(ctx, reader, cfg, s); err != nil {
+		return nil, err
+	}
+	for _, l := range layers {
+		if l.ref.Name != "" {
+			s.Applied = append(s.Applied, l.ref)
+		}
+		if !l.platform {
+			s.tenant = append(s.tenant, l.content)
+		}
+	}
+	return s, nil
+}
+
+func decodeService(stored *unstructured.Unstructured) (*Service, layer, error) {
+	s := &Service{}
+	s.SetGroupVersionKind(v1alpha2.ServiceKind)
+	metadata, _ := stored.Object["metadata"].(map[string]any)
+	if err := decode.Strict(metadata, field.NewPath("metadata"), &s.ObjectMeta); err != nil {
+		return nil, layer{}, err
+	}
+	s.Status = *status.Of[v1alpha2.LLMInferenceServiceStatus](stored)
+	content, err := checkedSpec(stored)
+	return s, layer{content: content}, err
+}
+
+func checkedSpec(obj *unstructured.Unstructured) (map[string]any, error) {
+	if err := decode.Check(obj.Object["spec"], specPath, reflect.TypeFor[spec]()); err != nil {
+		return nil, err
+	}
+	content, _ := obj.Object["spec"].(map[string]any)
+	return content, nil
+}
+
+// withoutDefaultedName drops a model.name that equals the service's name. KServe's webhook wrote
+// that default into stored services, where a config's name then won over it, and must still.
+func withoutDefaultedName(content map[string]any, service string) map[string]any {
+	model, _ := content["model"].(map[string]any)
+	if model["name"] != service {
+		return content
+	}
+	content, model = maps.Clone(content), maps.Clone(model)
+	delete(model, "name")
+	content["model"] = model
+	return content
+}
+
+func combine(service string, layers []layer) (spec, map[string]any, error) {
+	contents := []map[string]any{{"model": map[string]any{"name": service}}}
+	for _, l := range layers {
+		contents = append(contents, l.content)
+	}
+	content := merge.Layers[spec](contents...)
+	decoded, err := decodeSpec(content)
+	return decoded, content, err
+}
+
+func decodeSpec(content map[string]any) (spec, error) {
+	var decoded spec
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, &decoded); err != nil {
+		return spec{}, problem.New(CombineBaseError, "the merged spec cannot be read: %v", err)
+	}
+	return decoded, nil
+}
+
+// render sets Spec from the layers.
+func (s *Service) render(cfg *config.Config, layers []layer) error {
+	merged, content, err := combine(s.Name, layers)
+	if err != nil {
+		return err
+	}
+	s.Spec = merged
+	// A preset's template would trip over what these rules refuse, with a worse message.
+	if err := validateShape(&s.Spec); err != nil {
+		return err
+	}
+	if content, err = expandSpec(s, cfg, content); err != nil {
+		return err
+	}
+	if s.Spec, err = decodeSpec(content); err != nil {
+		return err
+	}
+	if err := validate(s); err != nil {
+		return err
+	}
+	slices.SortFunc(s.Adapters(), func(a, b v1alpha2.ModelSpec) int { return strings.Compare(*a.Name, *b.Name) })
+	return nil
+}
+
+// finder looks configs up: in the service's namespace, then the system's, then among the embedded.
+type finder struct {
+	reader            client.Reader
+	namespace, system string
+}
+
+func (f finder) baseRefs(ctx context.Context, own map[string]any) ([]layer, error) {
+	refs, _ := own["baseRefs"].([]any)
+	if len(refs) > MaxBaseRefs {
+		return nil, problem.New(problem.InvalidSpec, "spec.baseRefs has %d entries, and the limit is %d; combine some configs", len(refs), MaxBaseRefs)
+	}
+	var layers []layer
+	for i, ref := range refs {
+		name, _ := ref.(map[string]any)["name"].(string)
+		if name == "" {
+			return nil, problem.New(problem.InvalidSpec, "spec.baseRefs[%d].name is empty; name an LLMInferenceServiceConfig, or remove the entry", i)
+		}
+		l, err := f.find(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if suffix, ok := presetSuffix(name); l == nil && ok {
+			l = f.embedded(suffix)
+		}
+		if l == nil {
+			return nil, problem.New(ConfigNotFound,
+				"spec.baseRefs[%d]: no LLMInferenceServiceConfig %q exists in namespace %s or %s; create it, or correct the name", i, name, f.namespace, f.system)
+		}
+		l.ref.Source = v1alpha2.ConfigSourceUserRef
+		l.platform = l.ref.Namespace == f.system && IsPreset(name)
+		layers = append(layers, *l)
+	}
+	return layers, nil
+}
+
+func (f finder) presets(ctx context.Context, s *Service, suffixes []string) ([]layer, error) {
+	var layers []layer
+	for _, suffix := range suffixes {
+		l, err := f.preset(ctx, s, suffix)
+		if err != nil {
+			return nil, err
+		}
+		l.ref.Source, l.platform = v1alpha2.ConfigSourcePreset, l.ref.Namespace == f.system
+		layers = append(layers, *l)
+	}
+	return layers, nil
+}
+
+func (f finder) preset(ctx context.Context, s *Service, suffix string) (*layer, error) {
+	for _, name := range presetNames(s, suffix) {
+		if l, err := f.find(ctx, name); l != nil || err != nil {
+			return l, err
+		}
+	}
+	return f.embedded(suffix), nil
+}
+
+func (f finder) embedded(suffix string) *layer {
+	return &layer{ref: v1alpha2.AppliedConfigRef{Name: presetName(suffix), Namespace: f.system}, content: stockPresets()[suffix]}
+}
+
+func (f finder) find(ctx context.Context, name string) (*layer, error) {
+	for _, namespace := range slices.Compact([]string{f.namespace, f.system}) {
+		obj := watch.Unstructured(v1alpha2.ConfigKind)
+		if err := f.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("read LLMInferenceServiceConfig %s/%s: %w", namespace, name, err)
+		} else if err != nil {
+			continue
+		}
+		content, err := CheckConfig(obj)
+		if err != nil {
+			return nil, fmt.Errorf("LLMInferenceServiceConfig %s/%s: %w", namespace, name, err)
+		}
+		return &layer{ref: v1alpha2.AppliedConfigRef{Name: name, Namespace: namespace}, content: content}, nil
+	}
+	return nil, nil
+}
+
+// CheckConfig returns a config's spec, or the problem that makes it unfit for any service.
+func CheckConfig(obj *unstructured.Unstructured) (map[string]any, error) {
+	content, err := checkedSpec(obj)
+	if refs, _ := content["baseRefs"].([]any); len(refs) > 0 {
+		return nil, problem.New(problem.InvalidSpec, "spec.baseRefs is not allowed in a config; list those configs in the service instead")
+	}
+	return content, err
+}
+
+func deref[T any](p *T) T {
+	var zero T
+	return ptr.Deref(p, zero)
+}

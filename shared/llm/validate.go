@@ -1,0 +1,181 @@
+package llm
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/storage"
+)
+
+// The CRDs hold the rules that one layer can break. These files hold them again for the merged spec,
+// which no API server sees, and for files given to `render`.
+
+const (
+	// MaxAdapters is the most LoRA adapters that one service may have.
+	MaxAdapters = 256
+	// maxModelName leaves room for "publishers/<namespace>/models/" and an endpoint in a route's path.
+	maxModelName = 512
+	maxWeight    = 1_000_000
+)
+
+// refuse returns a problem if a rule is broken. Rules are listed in cmp.Or, which takes the first.
+func refuse(broken bool, format string, args ...any) error {
+	if !broken {
+		return nil
+	}
+	return problem.New(InvalidRenderedConfig, format, args...)
+}
+
+func below(value *int32, least int32) bool { return value != nil && *value < least }
+
+// validateShape holds the rules that no template can affect.
+func validateShape(s *spec) error {
+	err := validateWorkload("spec", &s.WorkloadSpec)
+	if s.Prefill == nil || err != nil {
+		return err
+	}
+	main, prefill := s.Scaling, s.Prefill.Scaling
+	return cmp.Or(
+		validateWorkload("spec.prefill", s.Prefill),
+		refuse(main != nil && prefill != nil && scalingMode(main) != scalingMode(prefill),
+			"spec.scaling uses %s and spec.prefill.scaling uses %s; use the same for both", scalingMode(main), scalingMode(prefill)),
+	)
+}
+
+func validate(s *Service) error {
+	if len(validation.IsDNS1035Label(s.Child(SuffixWorkloadService))) > 0 || len(validation.IsValidLabelValue(s.Name)) > 0 {
+		return problem.New(problem.InvalidSpec, "metadata.name is %q, which cannot name a Service; "+
+			"use up to 63 lower-case letters, digits and dashes, starting with a letter", s.Name)
+	}
+	err := cmp.Or(validateModel(s), validateAdapters(s), validateRouter(deref(s.Spec.Router)), validatePods("spec", &s.Spec.WorkloadSpec))
+	if s.Spec.Prefill == nil || err != nil {
+		return err
+	}
+	return validatePods("spec.prefill", s.Spec.Prefill)
+}
+
+// AttachesStorage reports whether the model is brought into the pods by us.
+func (s *Service) AttachesStorage() bool {
+	return ptr.Deref(deref(s.Spec.StorageInitializer).Enabled, true)
+}
+
+var (
+	modelSchemes   = []string{storage.SchemeHF, storage.SchemeS3, storage.SchemePVC, storage.SchemeOCI, storage.SchemeOCINative}
+	adapterSchemes = modelSchemes[:3]
+	keyBrokerID    = regexp.MustCompile(`^kbs:///[\w.-]+/[\w.-]+/[\w.-]+$`)
+)
+
+func validateModel(s *Service) error {
+	model := s.Spec.Model
+	scheme, _, hasScheme := strings.Cut(model.URI, "://")
+	schemes := strings.Join(modelSchemes, "://, ") + "://"
+	switch {
+	case model.URI == "":
+		return problem.New(problem.InvalidSpec, "spec.model.uri is not set; set it here or in a config, as in hf://owner/model")
+	case !hasScheme:
+		return problem.New(problem.InvalidSpec, "spec.model.uri has no scheme; start it with one of %s", schemes)
+	case s.AttachesStorage() && !slices.Contains(modelSchemes, scheme):
+		return problem.New(problem.InvalidSpec, "spec.model.uri has the unknown scheme %.40q; use one of %s, "+
+			"or set spec.storageInitializer.enabled to false and let the server fetch the model", scheme, schemes)
+	}
+	confidential := deref(model.Confidential)
+	return cmp.Or(
+		validateModelName("spec.model.name", deref(model.Name)),
+		refuse(confidential.Enabled && deref(confidential.ResourceID) != "" && !keyBrokerID.MatchString(*confidential.ResourceID),
+			"spec.model.confidential.resourceId is malformed; write it as kbs:///<repository>/<type>/<tag>"),
+	)
+}
+
+func validateModelName(path, name string) error {
+	return cmp.Or(
+		refuse(name == "", "%s is empty; give a name", path),
+		refuse(len(name) > maxModelName, "%s is longer than the limit of %d bytes; shorten it", path, maxModelName),
+		refuse(strings.ContainsFunc(name, unicode.IsControl), "%s holds a control character, such as a line break; remove it", path),
+		refuse(strings.HasPrefix(name, "-"), "%s starts with a dash, which the server would read as a flag; start it otherwise", path),
+	)
+}
+
+func validateAdapters(s *Service) error {
+	lora := deref(s.Spec.Model.LoRA)
+	if err := cmp.Or(
+		refuse(len(lora.Adapters) > MaxAdapters,
+			"spec.model.lora.adapters has %d entries, and the limit is %d; spread them over several services", len(lora.Adapters), MaxAdapters),
+		refuse(below(lora.MaxRank, 1) || below(lora.MaxAdapters, 1) || below(lora.MaxCPUAdapters, 1),
+			"spec.model.lora: maxRank, maxAdapters and maxCpuAdapters must each be at least 1"),
+	); err != nil {
+		return err
+	}
+	if len(lora.Adapters) > 0 && !s.AttachesStorage() {
+		return problem.New(CombineBaseError, "spec.model.lora.adapters need the storage initializer; remove spec.storageInitializer.enabled, or the adapters")
+	}
+	taken := sets.New(s.ModelName())
+	for i, adapter := range lora.Adapters {
+		path, name := fmt.Sprintf("spec.model.lora.adapters[%d]", i), deref(adapter.Name)
+		if err := cmp.Or(
+			validateModelName(path+".name", name),
+			refuse(name == "." || name == "..", "%s.name cannot be %q; choose another", path, name),
+			refuse(taken.Has(name), "%s.name is %q, as is that of the model or of another adapter; rename one", path, name),
+		); err != nil {
+			return err
+		}
+		taken.Insert(name)
+		if scheme, _, ok := strings.Cut(adapter.URI, "://"); !ok || !slices.Contains(adapterSchemes, scheme) {
+			return problem.New(CombineBaseError, "%s.uri has no scheme that an adapter can use; start it with hf://, s3:// or pvc://", path)
+		}
+	}
+	return nil
+}
+
+func validatePods(path string, w *v1alpha2.WorkloadSpec) error {
+	return cmp.Or(
+		refuse(w.Template == nil && w.Worker == nil, "%s.template is not set, and the preset gives none; set it", path),
+		validatePod(path+".template", w.Template),
+		validatePod(path+".worker", w.Worker),
+	)
+}
+
+func validatePod(path string, pod *corev1.PodSpec) error {
+	if pod == nil {
+		return nil
+	}
+	for i, c := range pod.Containers {
+		// Most often the server was given another name, and so missed the preset.
+		if c.Image == "" {
+			return refuse(true, "%s.containers[%d], named %q, has no image; set one, or name it %s to configure the model server", path, i, c.Name, MainContainer)
+		}
+	}
+	return refuse(!slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == MainContainer }),
+		"%s.containers has none named %s; give the model server that name", path, MainContainer)
+}
+
+func validateRouter(r v1alpha2.RouterSpec) error {
+	route, s := deref(r.Route), deref(r.Scheduler)
+	http, pool, source := deref(route.HTTP), deref(s.Pool), deref(s.Config)
+	const path = "spec.router."
+	return cmp.Or(
+		refuse(len(http.Refs) > 0 && http.Spec != nil, path+"route.http has both refs and spec; keep refs to use your own routes, or spec to customise ours"),
+		refuse(len(http.Refs) > 0 && r.Gateway != nil && len(r.Gateway.Refs) == 0,
+			path+"gateway has no refs, and so no effect on the routes in route.http.refs; remove it, or name their Gateways"),
+		refuse((route.Group == nil) != (route.Weight == nil), path+"route needs both group and weight, or neither"),
+		refuse(route.Group != nil && len(validation.IsDNS1123Label(*route.Group)) > 0, path+"route.group must be a DNS label: lower-case letters, digits and dashes"),
+		refuse(below(route.Weight, 0) || deref(route.Weight) > maxWeight, path+"route.weight must be from 0 to %d", maxWeight),
+		refuse(route.Group != nil && (r.Ingress != nil || len(http.Refs) > 0), path+"route.group needs a managed route; remove router.ingress and route.http.refs"),
+		refuse(below(s.Replicas, 1), path+"scheduler.replicas must be at least 1"),
+		refuse(pool.Ref != nil && pool.Ref.Name == "", path+"scheduler.pool.ref.name is empty; name an InferencePool"),
+		refuse(pool.Ref != nil && pool.Spec != nil, path+"scheduler.pool has both ref and spec; keep ref to use your own pool, or spec to customise ours"),
+		refuse(s.Config != nil && (source.Inline == nil) == (source.Ref == nil), path+"scheduler.config needs exactly one of inline and ref"),
+		refuse(source.Inline != nil && string(source.Inline.Raw) == "{}", path+"scheduler.config.inline is empty; fill it in, or remove config"),
+		refuse(source.Ref != nil && source.Ref.Name == "", path+"scheduler.config.ref.name is empty; name a ConfigMap"),
+	)
+}

@@ -1,0 +1,162 @@
+package llmstatus
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/status"
+)
+
+const (
+	// ReasonWaitingForController is the reason of a summary whose inputs have not been reported.
+	ReasonWaitingForController = "WaitingForController"
+	// ReasonUpdateHeld is the reason of the conditions that announce a held update.
+	ReasonUpdateHeld = "UpdateHeld"
+)
+
+// waiting holds the reasons of a workload that is merely not up yet.
+var waiting = []string{status.ReasonProgressing, "MinimumReplicasUnavailable", "HPAProgressing", "ScaledObjectProgressing"}
+
+var summaries = []string{status.Ready, WorkloadsReady, RouterReady, UpdatePending}
+
+// Merge replaces the owner's part of stored by its part of report, and derives the summaries.
+// Generation is the one that the report is about.
+func (o Owner) Merge(stored, report *Status, generation int64) {
+	reported := slices.Clone(report.Conditions)
+	for i := range reported {
+		if reported[i].Type != PresetsCombined {
+			reported[i].Severity = api.SeverityInfo
+		}
+	}
+	stored.Conditions = status.Replace(stored.Conditions, o.Conditions, reported, generation)
+	o.copyFields(stored, report)
+	Summarize(stored)
+}
+
+// Part returns the owner's part of a status, as a report that would change nothing.
+func (o Owner) Part(stored *Status) *Status {
+	part := &Status{}
+	for _, c := range stored.Conditions {
+		if slices.Contains(o.Conditions, c.Type) {
+			part.Conditions = append(part.Conditions, c)
+		}
+	}
+	o.copyFields(part, stored)
+	return part
+}
+
+// Summarize derives Ready, WorkloadsReady, RouterReady, UpdatePending and observedGeneration from
+// the other conditions alone. Every write does so, and so no stored version contradicts itself,
+// whichever controllers are running.
+func Summarize(s *Status) {
+	presets := waitingFor(PresetsCombined, Workload)
+	if c := status.Find(s.Conditions, PresetsCombined); c != nil {
+		presets = *c
+	}
+	workloads := rollUp(WorkloadsReady, Workload, present(s, WorkloadLeaves...))
+	if presets.Status == metav1.ConditionFalse && workloads.Reason == ReasonWaitingForController {
+		workloads = as(WorkloadsReady, presets)
+		workloads.Status = metav1.ConditionUnknown
+	}
+	router := routerReady(s, presets, workloads)
+	derived := []api.Condition{ready(presets, workloads, router), workloads, router}
+	if pending := present(s, WorkloadUpdatePending, SchedulerUpdatePending); len(pending) > 0 {
+		derived = append(derived, updatePending(pending))
+	}
+	s.Conditions = status.Replace(s.Conditions, summaries, derived, 0)
+	s.ObservedGeneration = derived[0].ObservedGeneration
+}
+
+// routerReady ignores what router-controller last said once the spec asks nothing of it, so that a
+// service without a router does not depend on that controller.
+func routerReady(s *Status, presets, workloads api.Condition) api.Condition {
+	leaves := present(s, RouterLeaves...)
+	switch {
+	case status.IsTrue(s.Conditions, RouterRequested):
+	case len(leaves) > 0 && (workloads.Reason == status.ReasonStopped || presets.Status == metav1.ConditionUnknown):
+	case presets.Status == metav1.ConditionUnknown:
+		return waitingFor(RouterReady, Workload)
+	default:
+		c := status.True(RouterReady)
+		c.ObservedGeneration = presets.ObservedGeneration
+		return c
+	}
+	return rollUp(RouterReady, Router, leaves)
+}
+
+func ready(presets, workloads, router api.Condition) api.Condition {
+	if presets.Status == metav1.ConditionFalse {
+		// Nobody acts on a spec that does not merge, so there is no other writer to wait for.
+		return as(status.Ready, presets)
+	}
+	// A route's trouble is usually the more telling, unless the workload knows why it is down.
+	inputs := []api.Condition{presets, router, workloads}
+	if workloads.Status == metav1.ConditionFalse && !slices.Contains(waiting, workloads.Reason) {
+		inputs = []api.Condition{presets, workloads, router}
+	}
+	return rollUp(status.Ready, Workload, inputs)
+}
+
+// rollUp copies the first False input, else the first Unknown one, and is as old as its oldest.
+func rollUp(conditionType string, owner Owner, inputs []api.Condition) api.Condition {
+	if len(inputs) == 0 {
+		return waitingFor(conditionType, owner)
+	}
+	summary := status.True(conditionType)
+	for _, input := range inputs {
+		if severity(input) > severity(summary) {
+			summary = as(conditionType, input)
+		}
+	}
+	summary.ObservedGeneration = oldest(inputs)
+	return summary
+}
+
+func severity(c api.Condition) int {
+	switch c.Status {
+	case metav1.ConditionTrue:
+		return 0
+	case metav1.ConditionFalse:
+		return 2
+	default:
+		return 1
+	}
+}
+
+func updatePending(inputs []api.Condition) api.Condition {
+	var messages []string
+	for _, input := range inputs {
+		messages = append(messages, input.Message)
+	}
+	c := status.Notice(UpdatePending, ReasonUpdateHeld, strings.Join(messages, ". "))
+	c.Severity, c.ObservedGeneration = api.SeverityInfo, oldest(inputs)
+	return c
+}
+
+func oldest(inputs []api.Condition) int64 {
+	return slices.MinFunc(inputs, func(a, b api.Condition) int { return cmp.Compare(a.ObservedGeneration, b.ObservedGeneration) }).ObservedGeneration
+}
+
+func present(s *Status, types ...string) []api.Condition {
+	var found []api.Condition
+	for _, conditionType := range types {
+		if c := status.Find(s.Conditions, conditionType); c != nil {
+			found = append(found, *c)
+		}
+	}
+	return found
+}
+
+func as(conditionType string, c api.Condition) api.Condition {
+	c.Type, c.Severity = conditionType, ""
+	return c
+}
+
+func waitingFor(conditionType string, owner Owner) api.Condition {
+	return status.Unknown(conditionType, ReasonWaitingForController,
+		owner.Name+" has not reported on this service; if this lasts, check that it is enabled and running")
+}

@@ -1,0 +1,165 @@
+// Package pin keeps a running model's pod template from changing unless its tenant asks.
+//
+// A workload carries two annotations: a record with a hash of the tenant's raw inputs, and the
+// template that those inputs produced. While the hash stays the same, the pinned template is the
+// wanted one, whatever a newer Quartet, preset or ConfigMap would render.
+package pin
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// hashVersion names the recipe of Inputs.Hash. Change it whenever what is hashed changes: hashes of
+// different versions are taken as equal, so that an upgrade restamps workloads and rolls none.
+const hashVersion = "v1:"
+
+// restartedAt is how `kubectl rollout restart` asks for new pods. It is neither drift nor pinned.
+const restartedAt = "kubectl.kubernetes.io/restartedAt"
+
+// Templates are a workload's pod templates by role. A Deployment's only role is the empty string.
+type Templates map[string]*corev1.PodTemplateSpec
+
+// Inputs is what decides whether a workload may roll.
+type Inputs struct {
+	// Hash is HashInputs of all that the tenant controls and that reaches these pods.
+	Hash string
+	// Rollout is the value of the service's rollout annotation.
+	Rollout string
+	// Proven is the Outcome.Proven of the pass before, which the service's status keeps.
+	Proven string
+	// Release rolls the workload even if its tenant did not ask.
+	Release bool
+}
+
+// Workload is a live Deployment or LeaderWorkerSet.
+type Workload struct {
+	Annotations map[string]string
+	Templates   Templates
+	// Settled is false while the status is that of an older generation.
+	Settled bool
+	// Served is whether the status shows that a pod of the current template is or was ready.
+	Served bool
+}
+
+// Outcome is what Resolve decided.
+type Outcome struct {
+	// Templates are the ones to write.
+	Templates Templates
+	// Pending lists the fields that a release would change. It is empty if nothing is held.
+	Pending []string
+	// Proven identifies the template if it has ever had a ready pod, and is empty otherwise.
+	Proven string
+}
+
+// HashInputs hashes raw JSON-like values. Pass stored content, not Go structs, whose encoding may
+// change from one release to the next.
+func HashInputs(values ...any) string { return hashVersion + hash(values) }
+
+// Resolve chooses between the rendered templates and the pinned ones, and sets the pin's
+// annotations on want. Live is nil for a workload that does not exist.
+func Resolve(want metav1.Object, rendered Templates, live *Workload, in Inputs) Outcome {
+	fresh := record{Inputs: in.Hash, Rollout: in.Rollout, Rendered: hash(rendered)}
+	if live == nil {
+		fresh.pin(rendered).store(want)
+		return Outcome{Templates: rendered}
+	}
+
+	held, pinned := recall(live, in)
+	asked := held.differs(in) || in.Release
+	if in.Rollout == "" {
+		fresh.Rollout = held.Rollout
+	}
+	// An inherited template counts as proven: its history is unknown, and it may be loading a model.
+	proven := in.Proven == held.Stored || held.Rendered == "" || live.Served && live.Settled
+	held.Inputs, held.Rollout = fresh.Inputs, fresh.Rollout
+
+	out := Outcome{Templates: pinned}
+	if proven {
+		out.Proven = held.Stored
+	}
+	switch {
+	case held.Rendered == fresh.Rendered:
+	case asked || !proven && !live.Served:
+		held, out = fresh.pin(rendered), Outcome{Templates: rendered}
+	default:
+		out.Pending = Changes(pinned, rendered)
+	}
+	held.store(want)
+	out.Templates = keepRestarts(out.Templates, live.Templates)
+	return out
+}
+
+// recall returns the live workload's pin. One that is missing or damaged becomes the live template.
+func recall(live *Workload, in Inputs) (record, Templates) {
+	current := withoutRestarts(live.Templates)
+	if held, ok := load(live.Annotations); ok {
+		if held.Stored == hash(current) {
+			return held, current
+		}
+		if pinned, err := unpack(held.packed); err == nil {
+			return held, pinned
+		}
+	}
+	return record{Inputs: in.Hash, Rollout: in.Rollout}.pin(current), current
+}
+
+func (r record) differs(in Inputs) bool {
+	edited := strings.HasPrefix(r.Inputs, hashVersion) && r.Inputs != in.Hash
+	return edited || in.Rollout != "" && in.Rollout != r.Rollout
+}
+
+// Confirm pins the templates that the server stored, where admission changed those that were sent.
+func Confirm(stored metav1.Object, templates Templates) {
+	if held, ok := load(stored.GetAnnotations()); ok {
+		held.pin(withoutRestarts(templates)).store(stored)
+	}
+}
+
+// Inherited reports whether a workload has no pin, as when KServe made it.
+func Inherited(live metav1.Object) bool {
+	_, ok := load(live.GetAnnotations())
+	return !ok
+}
+
+func withoutRestarts(templates Templates) Templates {
+	out := Templates{}
+	for role, template := range templates {
+		shallow := *template
+		shallow.Annotations = maps.Clone(template.Annotations)
+		delete(shallow.Annotations, restartedAt)
+		out[role] = &shallow
+	}
+	return out
+}
+
+func keepRestarts(templates, live Templates) Templates {
+	out := Templates{}
+	for role, template := range templates {
+		out[role] = template.DeepCopy()
+		if live[role] != nil && live[role].Annotations[restartedAt] != "" {
+			metav1.SetMetaDataAnnotation(&out[role].ObjectMeta, restartedAt, live[role].Annotations[restartedAt])
+		}
+	}
+	return out
+}
+
+func hash(value any) string {
+	sum := sha256.Sum256(mustJSON(value))
+	return hex.EncodeToString(sum[:12])
+}
+
+// mustJSON is given only API types and what was decoded from JSON, and these always encode.
+func mustJSON(value any) []byte {
+	raw, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return raw
+}
