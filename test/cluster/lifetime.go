@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/quartet-serving/quartet/test/cluster/internal/layout"
 	"github.com/quartet-serving/quartet/test/toolchain"
@@ -85,6 +88,10 @@ func (c *Cluster) supervise(programs Programs, noCgroups bool) (io.WriteCloser, 
 		return nil, fmt.Errorf("locking the cluster's folder: %w", err)
 	}
 
+	// A kept cluster must not hold on to what this process inherited, such as a CI job's pipes or locks.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return nil, fmt.Errorf("hiding open files from the supervisor (this needs Linux 5.12): %w", err)
+	}
 	mode := "cgroups"
 	if noCgroups {
 		mode = "no-cgroups"
