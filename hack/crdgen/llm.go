@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
 const (
@@ -149,18 +151,21 @@ func fixedGroupSize(workload string) rule {
 func describeAdapters(spec *schema) {
 	model := spec.Properties["model"].Properties
 	name := model["name"]
-	name.Description, name.MinLength = "What requests call the adapter.", new(int64(1))
+	name.Description = "What requests call the adapter."
+	// A list's key must be required or have a default. Required would bar every write
+	// to a stored adapter without a name, whereas the rule against this default ratchets.
+	name.Default = &apiextensionsv1.JSON{Raw: []byte(`""`)}
 	name.XValidations = []rule{{
 		Rule:    "self != '.' && self != '..'",
 		Message: "the name becomes a folder: choose one other than . or ..",
 	}}
 	adapter := open(map[string]schema{"name": name, "uri": model["uri"], "criticality": model["criticality"]})
-	adapter.Required = []string{"name"}
 
 	edit(spec, "model.lora.adapters", func(s *schema) {
 		list := listOf(adapter)
 		list.Description, list.MaxItems = s.Description, new(int64(maxAdapters))
 		list.XListType, list.XListMapKeys = new("map"), []string{"name"}
+		list.XValidations = []rule{{Rule: "self.all(a, a.name != '')", Message: "give each adapter a name, for requests to call it by"}}
 		*s = list
 	})
 }

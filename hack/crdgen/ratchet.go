@@ -1,11 +1,16 @@
 package main
 
 import (
-	"slices"
 	"strings"
 
 	"k8s.io/utils/ptr"
 )
+
+// unchanged is "oldSelf == optional.of(self)", in a form that works. CEL converts
+// an optional as it reads it from a variable, and with unknown fields a converted
+// value never equals a plain one, so self has to pass through a variable too. The
+// one-item lists give the comparison a size that the cost estimate can bound.
+const unchanged = "[optional.of(self)].all(current, [current] == [oldSelf])"
 
 // ratchet lets a stored object keep a value that today's rules refuse, so that it
 // can still take a status, be stopped and lose its finalizers.
@@ -13,46 +18,27 @@ import (
 // The API server does that by itself, by ignoring a failed rule whose value has
 // not changed. But its comparison follows the schema, and takes any value with a
 // preserved unknown field to have changed. Most rules sit above a pod template,
-// so they have to make the comparison themselves, in CEL, where it does cover
-// unknown fields. CEL has no old value for the items of a plain list, so the
-// rules in such a list first move up to the list.
+// so they have to make the comparison themselves, in CEL.
 func ratchet(s *schema) {
-	if !keepsUnknownFields(s) {
+	if !defeatsComparison(s) {
 		return
-	}
-	if s.Items != nil && ptr.Deref(s.XListType, "") != "map" {
-		s.XValidations = append(s.XValidations, takeRules(s.Items.Schema, []string{each})...)
 	}
 	for i := range s.XValidations {
 		if r := &s.XValidations[i]; !strings.Contains(r.Rule, "oldSelf") {
-			r.Rule = "(" + r.Rule + ") || oldSelf.hasValue() && oldSelf.value() == self"
+			r.Rule = "(" + r.Rule + ") || " + unchanged
 			r.OptionalOldSelf = new(true)
 		}
 	}
-	editChildren(s, func(_ string, child *schema) { ratchet(child) })
+	editChildren(s, ratchet)
 }
 
-func keepsUnknownFields(s *schema) bool {
-	keeps := ptr.Deref(s.XPreserveUnknownFields, false)
-	editChildren(s, func(_ string, child *schema) { keeps = keeps || keepsUnknownFields(child) })
-	return keeps
-}
-
-// takeRules removes the rules at and below s, which is at path from a list, and
-// returns them as rules on that list.
-func takeRules(s *schema, path []string) []rule {
-	var taken []rule
-	for _, r := range s.XValidations {
-		// A fieldPath cannot pass through a list, so the message says where to look.
-		where := strings.ReplaceAll(strings.Join(path[1:], "."), "."+each, each) + r.FieldPath
-		if where = strings.TrimPrefix(where, "."); where != "" {
-			r.Message = where + ": " + r.Message
-		}
-		taken = append(taken, rule{Rule: lift(path, r.Rule), Message: r.Message})
+func defeatsComparison(s *schema) bool {
+	// A plain list is compared whole, with no regard to the schema, and that
+	// result also stands for everything in it.
+	if s.Items != nil && ptr.Deref(s.XListType, "") != "map" {
+		return false
 	}
-	s.XValidations = nil
-	editChildren(s, func(step string, child *schema) {
-		taken = append(taken, takeRules(child, append(slices.Clone(path), step))...)
-	})
-	return taken
+	defeats := ptr.Deref(s.XPreserveUnknownFields, false)
+	editChildren(s, func(child *schema) { defeats = defeats || defeatsComparison(child) })
+	return defeats
 }

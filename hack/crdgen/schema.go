@@ -1,10 +1,7 @@
 package main
 
 import (
-	"maps"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -32,13 +29,13 @@ func edit(s *schema, path string, change func(*schema)) {
 	s.Properties[step] = child
 }
 
-// editChildren visits the fields or items of s, in a fixed order.
-func editChildren(s *schema, change func(step string, child *schema)) {
-	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-		edit(s, name, func(child *schema) { change(name, child) })
+// editChildren visits the fields or the items of s.
+func editChildren(s *schema, change func(*schema)) {
+	for name := range s.Properties {
+		edit(s, name, change)
 	}
 	if s.Items != nil {
-		change(each, s.Items.Schema)
+		change(s.Items.Schema)
 	}
 }
 
@@ -58,20 +55,13 @@ func about(subject, expression string) string {
 	return selfPattern.ReplaceAllLiteralString(expression, subject)
 }
 
-// lift rewrites a rule for the value at path into one for the ancestor where the
+// lift rewrites a rule for the value at path into one for the object where the
 // path starts. It holds trivially where a step is absent.
 func lift(path []string, expression string) string {
-	return liftFrom("self", path, expression)
-}
-
-func liftFrom(subject string, path []string, expression string) string {
-	if len(path) == 0 {
-		return "(" + about(subject, expression) + ")"
+	subject, guards := "self", ""
+	for _, step := range path {
+		subject += "." + step
+		guards += "!has(" + subject + ") || "
 	}
-	if path[0] == each {
-		item := "item" + strconv.Itoa(len(path))
-		return subject + ".all(" + item + ", " + liftFrom(item, path[1:], expression) + ")"
-	}
-	field := subject + "." + path[0]
-	return "!has(" + field + ") || " + liftFrom(field, path[1:], expression)
+	return guards + "(" + about(subject, expression) + ")"
 }

@@ -108,7 +108,7 @@ func slimFields(s *schema, t reflect.Type) {
 	}
 }
 
-func stripToShape(_ string, s *schema) {
+func stripToShape(s *schema) {
 	s.Description, s.Default = "", nil
 	editChildren(s, stripToShape)
 }

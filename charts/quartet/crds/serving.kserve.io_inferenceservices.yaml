@@ -230,6 +230,10 @@ spec:
                                     - metric
                                     - target
                                     type: object
+                                    x-kubernetes-validations:
+                                    - message: set metric.query and target.value
+                                      rule: self.metric.?query.orValue("") != "" &&
+                                        has(self.target.value)
                                   podmetric:
                                     description: A metric that OpenTelemetry collects
                                       from the pods.
@@ -295,6 +299,10 @@ spec:
                                     - metric
                                     - target
                                     type: object
+                                    x-kubernetes-validations:
+                                    - message: set metric.query and target.value
+                                      rule: self.metric.?query.orValue("") != "" &&
+                                        has(self.target.value)
                                   resource:
                                     description: The pods' use of CPU or memory.
                                     properties:
@@ -350,6 +358,12 @@ spec:
                                 required:
                                 - type
                                 type: object
+                                x-kubernetes-validations:
+                                - message: 'set the field that type names: resource,
+                                    external or podmetric'
+                                  rule: 'self.type == ''Resource'' ? has(self.resource)
+                                    : self.type == ''External'' ? has(self.external)
+                                    : has(self.podmetric)'
                               maxItems: 64
                               type: array
                           type: object
@@ -438,6 +452,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -487,6 +505,16 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         initContainers:
                           description: The pod's init containers.
                           items:
@@ -532,6 +560,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -581,6 +613,16 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         logger:
                           description: Send a copy of requests and responses elsewhere.
                           properties:
@@ -634,6 +676,9 @@ spec:
                                     to the store.
                                   type: string
                               type: object
+                              x-kubernetes-validations:
+                              - message: set path, parameters and key
+                                rule: has(self.path) && has(self.parameters) && has(self.key)
                             url:
                               description: Where to send the records.
                               type: string
@@ -668,6 +713,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -734,11 +783,25 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         name:
                           description: Tells this predictor from the service's others,
                             in the names of its objects.
                           maxLength: 253
                           type: string
+                          x-kubernetes-validations:
+                          - message: start the name with a letter, and use only lower-case
+                              letters, digits and inner dashes
+                            rule: self == "" || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
                         onnx:
                           description: Short for model, with the format onnx.
                           properties:
@@ -756,6 +819,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -805,6 +872,16 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         paddle:
                           description: Short for model, with the format paddle.
                           properties:
@@ -822,6 +899,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -871,6 +952,16 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         pmml:
                           description: Short for model, with the format pmml.
                           properties:
@@ -888,6 +979,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -937,6 +1032,16 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         pytorch:
                           description: Short for model, with the format pytorch.
                           properties:
@@ -954,6 +1059,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -1003,6 +1112,16 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         scaleMetric:
                           description: What to scale on. A HorizontalPodAutoscaler
                             takes cpu or memory.
@@ -1040,6 +1159,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -1089,6 +1212,16 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         storageContainerName:
                           description: The ClusterStorageContainer to download with.
                             Defaults to one that matches the URI.
@@ -1125,6 +1258,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -1174,6 +1311,16 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         timeout:
                           description: How many seconds a request may take.
                           format: int64
@@ -1195,6 +1342,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -1244,6 +1395,16 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                         workerSpec:
                           description: The worker pods of a model that spans nodes.
                             It also takes a pod spec's fields.
@@ -1306,6 +1467,23 @@ spec:
                               type: integer
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .containers
+                            message: 'a worker runs one container: remove the others'
+                            rule: '!has(self.containers) || size(self.containers)
+                              <= 1'
+                          - fieldPath: .containers
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.containers) || !self.containers.exists(c,
+                              has(c.env) && c.env.exists(e, has(e.name) && e.name
+                              == ''PYTHONPATH''))'
+                          - fieldPath: .initContainers
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.initContainers) || !self.initContainers.exists(c,
+                              has(c.env) && c.env.exists(e, has(e.name) && e.name
+                              == ''PYTHONPATH''))'
                         xgboost:
                           description: Short for model, with the format xgboost.
                           properties:
@@ -1323,6 +1501,10 @@ spec:
                               required:
                               - enabled
                               type: object
+                              x-kubernetes-validations:
+                              - message: write resourceId as kbs:///<repository>/<type>/<tag>
+                                rule: '!self.enabled || !has(self.resourceId) || self.resourceId
+                                  == "" || self.resourceId.contains(''{{'') || self.resourceId.matches(''^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'')'
                             env:
                               description: The container's environment.
                               items:
@@ -1372,8 +1554,83 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - fieldPath: .name
+                            message: 'the container is always kserve-container: remove
+                              name'
+                            rule: '!has(self.name) || self.name == ""'
+                          - fieldPath: .env
+                            message: 'PYTHONPATH would let a model''s files replace
+                              the server''s code: remove it from env'
+                            rule: '!has(self.env) || !self.env.exists(e, has(e.name)
+                              && e.name == ''PYTHONPATH'')'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - fieldPath: .containers
+                        message: 'transformer-container shares the predictor''s model:
+                          remove STORAGE_URI from its env'
+                        rule: '!has(self.containers) || !self.containers.exists(c,
+                          has(c.name) && c.name == ''transformer-container'' && has(c.env)
+                          && c.env.exists(e, has(e.name) && e.name == ''STORAGE_URI''))'
+                      - fieldPath: .model.env
+                        message: set the parallel sizes in workerSpec, and remove
+                          PIPELINE_PARALLEL_SIZE and TENSOR_PARALLEL_SIZE from env
+                        rule: '!has(self.workerSpec) || !has(self.model) || !has(self.model.env)
+                          || !self.model.env.exists(e, has(e.name) && e.name in [''PIPELINE_PARALLEL_SIZE'',
+                          ''TENSOR_PARALLEL_SIZE''])'
+                      - fieldPath: .model.storageUri
+                        message: 'every node must see the same files: use a pvc://
+                          or oci:// URI with workerSpec'
+                        rule: '!has(self.workerSpec) || !has(self.model) || !has(self.model.storageUri)
+                          || self.model.storageUri.startsWith(''pvc://'') || self.model.storageUri.startsWith(''oci://'')'
+                      - message: 'minReplicas is above maxReplicas: lower the one
+                          or raise the other'
+                        rule: self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(1)
+                          <= self.maxReplicas
+                      - fieldPath: .containers
+                        message: 'PYTHONPATH would let a model''s files replace the
+                          server''s code: remove it from env'
+                        rule: '!has(self.containers) || !self.containers.exists(c,
+                          has(c.env) && c.env.exists(e, has(e.name) && e.name == ''PYTHONPATH''))'
+                      - fieldPath: .initContainers
+                        message: 'PYTHONPATH would let a model''s files replace the
+                          server''s code: remove it from env'
+                        rule: '!has(self.initContainers) || !self.initContainers.exists(c,
+                          has(c.env) && c.env.exists(e, has(e.name) && e.name == ''PYTHONPATH''))'
+                      - message: 'a predictor serves one model: keep only model, or
+                          one shortcut such as sklearn'
+                        rule: '(has(self.model) ? 1 : 0) + (has(self.sklearn) ? 1
+                          : 0) + (has(self.xgboost) ? 1 : 0) + (has(self.tensorflow)
+                          ? 1 : 0) + (has(self.pytorch) ? 1 : 0) + (has(self.triton)
+                          ? 1 : 0) + (has(self.onnx) ? 1 : 0) + (has(self.huggingface)
+                          ? 1 : 0) + (has(self.pmml) ? 1 : 0) + (has(self.lightgbm)
+                          ? 1 : 0) + (has(self.paddle) ? 1 : 0) <= 1'
+                      - message: 'say what to serve: set model, or containers for
+                          a server of your own'
+                        rule: has(self.model) || has(self.sklearn) || has(self.xgboost)
+                          || has(self.tensorflow) || has(self.pytorch) || has(self.triton)
+                          || has(self.onnx) || has(self.huggingface) || has(self.pmml)
+                          || has(self.lightgbm) || has(self.paddle) || has(self.containers)
+                          && size(self.containers) > 0
+                      - fieldPath: .containers
+                        message: 'beside a model, containers are sidecars: rename
+                          kserve-container, or move its fields into model'
+                        rule: '!(has(self.model) || has(self.sklearn) || has(self.xgboost)
+                          || has(self.tensorflow) || has(self.pytorch) || has(self.triton)
+                          || has(self.onnx) || has(self.huggingface) || has(self.pmml)
+                          || has(self.lightgbm) || has(self.paddle)) || !has(self.containers)
+                          || !self.containers.exists(c, has(c.name) && c.name == ''kserve-container'')'
+                      - fieldPath: .containers
+                        message: set the env PROTOCOL to v1 or v2
+                        rule: has(self.model) || has(self.sklearn) || has(self.xgboost)
+                          || has(self.tensorflow) || has(self.pytorch) || has(self.triton)
+                          || has(self.onnx) || has(self.huggingface) || has(self.pmml)
+                          || has(self.lightgbm) || has(self.paddle) || !has(self.containers)
+                          || size(self.containers) == 0 || !has(self.containers[0].env)
+                          || self.containers[0].env.all(e, !has(e.name) || e.name
+                          != 'PROTOCOL' || !has(e.value) || e.value == 'v1' || e.value
+                          == 'v2')
                     trafficPercent:
                       description: The percentage of requests that it gets.
                       format: int32
@@ -1384,400 +1641,16 @@ spec:
                   - predictor
                   - trafficPercent
                   type: object
+                  x-kubernetes-validations:
+                  - message: give each canary a predictor.name
+                    rule: self.predictor.?name.orValue("") != ""
+                  - message: 'a canary has a fixed size and runs on one node: remove
+                      workerSpec, maxReplicas, scaleTarget, scaleMetric and autoScaling'
+                    rule: '!has(self.predictor.workerSpec) && self.predictor.?maxReplicas.orValue(0)
+                      == 0 && !has(self.predictor.scaleTarget) && !has(self.predictor.scaleMetric)
+                      && !has(self.predictor.autoScaling)'
                 maxItems: 16
                 type: array
-                x-kubernetes-validations:
-                - message: give each canary a predictor.name
-                  optionalOldSelf: true
-                  rule: (self.all(item1, (item1.predictor.?name.orValue("") != "")))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'a canary has a fixed size and runs on one node: remove
-                    workerSpec, maxReplicas, scaleTarget, scaleMetric and autoScaling'
-                  optionalOldSelf: true
-                  rule: (self.all(item1, (!has(item1.predictor.workerSpec) && item1.predictor.?maxReplicas.orValue(0)
-                    == 0 && !has(item1.predictor.scaleTarget) && !has(item1.predictor.scaleMetric)
-                    && !has(item1.predictor.autoScaling)))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.containers: transformer-container shares the
-                    predictor''s model: remove STORAGE_URI from its env'
-                  optionalOldSelf: true
-                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.containers)
-                    || !item2.predictor.containers.exists(c, has(c.name) && c.name
-                    == 'transformer-container' && has(c.env) && c.env.exists(e, has(e.name)
-                    && e.name == 'STORAGE_URI'))))) || oldSelf.hasValue() && oldSelf.value()
-                    == self
-                - message: 'predictor.model.env: set the parallel sizes in workerSpec,
-                    and remove PIPELINE_PARALLEL_SIZE and TENSOR_PARALLEL_SIZE from
-                    env'
-                  optionalOldSelf: true
-                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.workerSpec)
-                    || !has(item2.predictor.model) || !has(item2.predictor.model.env)
-                    || !item2.predictor.model.env.exists(e, has(e.name) && e.name
-                    in ['PIPELINE_PARALLEL_SIZE', 'TENSOR_PARALLEL_SIZE'])))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.model.storageUri: every node must see the same
-                    files: use a pvc:// or oci:// URI with workerSpec'
-                  optionalOldSelf: true
-                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.workerSpec)
-                    || !has(item2.predictor.model) || !has(item2.predictor.model.storageUri)
-                    || item2.predictor.model.storageUri.startsWith('pvc://') || item2.predictor.model.storageUri.startsWith('oci://'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor: minReplicas is above maxReplicas: lower the
-                    one or raise the other'
-                  optionalOldSelf: true
-                  rule: (self.all(item2, !has(item2.predictor) || (item2.predictor.?maxReplicas.orValue(0)
-                    == 0 || item2.predictor.?minReplicas.orValue(1) <= item2.predictor.maxReplicas)))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.containers: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.containers)
-                    || !item2.predictor.containers.exists(c, has(c.env) && c.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH'))))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.initContainers: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item2, !has(item2.predictor) || (!has(item2.predictor.initContainers)
-                    || !item2.predictor.initContainers.exists(c, has(c.env) && c.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH'))))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor: a predictor serves one model: keep only model,
-                    or one shortcut such as sklearn'
-                  optionalOldSelf: true
-                  rule: '(self.all(item2, !has(item2.predictor) || ((has(item2.predictor.model)
-                    ? 1 : 0) + (has(item2.predictor.sklearn) ? 1 : 0) + (has(item2.predictor.xgboost)
-                    ? 1 : 0) + (has(item2.predictor.tensorflow) ? 1 : 0) + (has(item2.predictor.pytorch)
-                    ? 1 : 0) + (has(item2.predictor.triton) ? 1 : 0) + (has(item2.predictor.onnx)
-                    ? 1 : 0) + (has(item2.predictor.huggingface) ? 1 : 0) + (has(item2.predictor.pmml)
-                    ? 1 : 0) + (has(item2.predictor.lightgbm) ? 1 : 0) + (has(item2.predictor.paddle)
-                    ? 1 : 0) <= 1))) || oldSelf.hasValue() && oldSelf.value() == self'
-                - message: 'predictor: say what to serve: set model, or containers
-                    for a server of your own'
-                  optionalOldSelf: true
-                  rule: (self.all(item2, !has(item2.predictor) || (has(item2.predictor.model)
-                    || has(item2.predictor.sklearn) || has(item2.predictor.xgboost)
-                    || has(item2.predictor.tensorflow) || has(item2.predictor.pytorch)
-                    || has(item2.predictor.triton) || has(item2.predictor.onnx) ||
-                    has(item2.predictor.huggingface) || has(item2.predictor.pmml)
-                    || has(item2.predictor.lightgbm) || has(item2.predictor.paddle)
-                    || has(item2.predictor.containers) && size(item2.predictor.containers)
-                    > 0))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.containers: beside a model, containers are sidecars:
-                    rename kserve-container, or move its fields into model'
-                  optionalOldSelf: true
-                  rule: (self.all(item2, !has(item2.predictor) || (!(has(item2.predictor.model)
-                    || has(item2.predictor.sklearn) || has(item2.predictor.xgboost)
-                    || has(item2.predictor.tensorflow) || has(item2.predictor.pytorch)
-                    || has(item2.predictor.triton) || has(item2.predictor.onnx) ||
-                    has(item2.predictor.huggingface) || has(item2.predictor.pmml)
-                    || has(item2.predictor.lightgbm) || has(item2.predictor.paddle))
-                    || !has(item2.predictor.containers) || !item2.predictor.containers.exists(c,
-                    has(c.name) && c.name == 'kserve-container')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.containers: set the env PROTOCOL to v1 or v2'
-                  optionalOldSelf: true
-                  rule: (self.all(item2, !has(item2.predictor) || (has(item2.predictor.model)
-                    || has(item2.predictor.sklearn) || has(item2.predictor.xgboost)
-                    || has(item2.predictor.tensorflow) || has(item2.predictor.pytorch)
-                    || has(item2.predictor.triton) || has(item2.predictor.onnx) ||
-                    has(item2.predictor.huggingface) || has(item2.predictor.pmml)
-                    || has(item2.predictor.lightgbm) || has(item2.predictor.paddle)
-                    || !has(item2.predictor.containers) || size(item2.predictor.containers)
-                    == 0 || !has(item2.predictor.containers[0].env) || item2.predictor.containers[0].env.all(e,
-                    !has(e.name) || e.name != 'PROTOCOL' || !has(e.value) || e.value
-                    == 'v1' || e.value == 'v2')))) || oldSelf.hasValue() && oldSelf.value()
-                    == self
-                - message: 'predictor.autoScaling.metrics[]: set the field that type
-                    names: resource, external or podmetric'
-                  optionalOldSelf: true
-                  rule: '(self.all(item5, !has(item5.predictor) || !has(item5.predictor.autoScaling)
-                    || !has(item5.predictor.autoScaling.metrics) || item5.predictor.autoScaling.metrics.all(item1,
-                    (item1.type == ''Resource'' ? has(item1.resource) : item1.type
-                    == ''External'' ? has(item1.external) : has(item1.podmetric)))))
-                    || oldSelf.hasValue() && oldSelf.value() == self'
-                - message: 'predictor.autoScaling.metrics[].external: set metric.query
-                    and target.value'
-                  optionalOldSelf: true
-                  rule: (self.all(item6, !has(item6.predictor) || !has(item6.predictor.autoScaling)
-                    || !has(item6.predictor.autoScaling.metrics) || item6.predictor.autoScaling.metrics.all(item2,
-                    !has(item2.external) || (item2.external.metric.?query.orValue("")
-                    != "" && has(item2.external.target.value))))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.autoScaling.metrics[].podmetric: set metric.query
-                    and target.value'
-                  optionalOldSelf: true
-                  rule: (self.all(item6, !has(item6.predictor) || !has(item6.predictor.autoScaling)
-                    || !has(item6.predictor.autoScaling.metrics) || item6.predictor.autoScaling.metrics.all(item2,
-                    !has(item2.podmetric) || (item2.podmetric.metric.?query.orValue("")
-                    != "" && has(item2.podmetric.target.value))))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.huggingface.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.huggingface)
-                    || (!has(item3.predictor.huggingface.name) || item3.predictor.huggingface.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.huggingface.env: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.huggingface)
-                    || (!has(item3.predictor.huggingface.env) || !item3.predictor.huggingface.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.huggingface.confidential: write resourceId as
-                    kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.huggingface)
-                    || !has(item4.predictor.huggingface.confidential) || (!item4.predictor.huggingface.confidential.enabled
-                    || !has(item4.predictor.huggingface.confidential.resourceId) ||
-                    item4.predictor.huggingface.confidential.resourceId == "" || item4.predictor.huggingface.confidential.resourceId.contains('{{')
-                    || item4.predictor.huggingface.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.lightgbm.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.lightgbm)
-                    || (!has(item3.predictor.lightgbm.name) || item3.predictor.lightgbm.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.lightgbm.env: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.lightgbm)
-                    || (!has(item3.predictor.lightgbm.env) || !item3.predictor.lightgbm.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.lightgbm.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.lightgbm)
-                    || !has(item4.predictor.lightgbm.confidential) || (!item4.predictor.lightgbm.confidential.enabled
-                    || !has(item4.predictor.lightgbm.confidential.resourceId) || item4.predictor.lightgbm.confidential.resourceId
-                    == "" || item4.predictor.lightgbm.confidential.resourceId.contains('{{')
-                    || item4.predictor.lightgbm.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.logger.storage: set path, parameters and key'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.logger)
-                    || !has(item4.predictor.logger.storage) || (has(item4.predictor.logger.storage.path)
-                    && has(item4.predictor.logger.storage.parameters) && has(item4.predictor.logger.storage.key))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.model.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.model)
-                    || (!has(item3.predictor.model.name) || item3.predictor.model.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.model.env: PYTHONPATH would let a model''s files
-                    replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.model)
-                    || (!has(item3.predictor.model.env) || !item3.predictor.model.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.model.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.model)
-                    || !has(item4.predictor.model.confidential) || (!item4.predictor.model.confidential.enabled
-                    || !has(item4.predictor.model.confidential.resourceId) || item4.predictor.model.confidential.resourceId
-                    == "" || item4.predictor.model.confidential.resourceId.contains('{{')
-                    || item4.predictor.model.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.name: start the name with a letter, and use
-                    only lower-case letters, digits and inner dashes'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.name)
-                    || (item3.predictor.name == "" || item3.predictor.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.onnx.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.onnx)
-                    || (!has(item3.predictor.onnx.name) || item3.predictor.onnx.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.onnx.env: PYTHONPATH would let a model''s files
-                    replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.onnx)
-                    || (!has(item3.predictor.onnx.env) || !item3.predictor.onnx.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.onnx.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.onnx)
-                    || !has(item4.predictor.onnx.confidential) || (!item4.predictor.onnx.confidential.enabled
-                    || !has(item4.predictor.onnx.confidential.resourceId) || item4.predictor.onnx.confidential.resourceId
-                    == "" || item4.predictor.onnx.confidential.resourceId.contains('{{')
-                    || item4.predictor.onnx.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.paddle.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.paddle)
-                    || (!has(item3.predictor.paddle.name) || item3.predictor.paddle.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.paddle.env: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.paddle)
-                    || (!has(item3.predictor.paddle.env) || !item3.predictor.paddle.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.paddle.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.paddle)
-                    || !has(item4.predictor.paddle.confidential) || (!item4.predictor.paddle.confidential.enabled
-                    || !has(item4.predictor.paddle.confidential.resourceId) || item4.predictor.paddle.confidential.resourceId
-                    == "" || item4.predictor.paddle.confidential.resourceId.contains('{{')
-                    || item4.predictor.paddle.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.pmml.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pmml)
-                    || (!has(item3.predictor.pmml.name) || item3.predictor.pmml.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.pmml.env: PYTHONPATH would let a model''s files
-                    replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pmml)
-                    || (!has(item3.predictor.pmml.env) || !item3.predictor.pmml.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.pmml.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.pmml)
-                    || !has(item4.predictor.pmml.confidential) || (!item4.predictor.pmml.confidential.enabled
-                    || !has(item4.predictor.pmml.confidential.resourceId) || item4.predictor.pmml.confidential.resourceId
-                    == "" || item4.predictor.pmml.confidential.resourceId.contains('{{')
-                    || item4.predictor.pmml.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.pytorch.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pytorch)
-                    || (!has(item3.predictor.pytorch.name) || item3.predictor.pytorch.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.pytorch.env: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.pytorch)
-                    || (!has(item3.predictor.pytorch.env) || !item3.predictor.pytorch.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.pytorch.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.pytorch)
-                    || !has(item4.predictor.pytorch.confidential) || (!item4.predictor.pytorch.confidential.enabled
-                    || !has(item4.predictor.pytorch.confidential.resourceId) || item4.predictor.pytorch.confidential.resourceId
-                    == "" || item4.predictor.pytorch.confidential.resourceId.contains('{{')
-                    || item4.predictor.pytorch.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.sklearn.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.sklearn)
-                    || (!has(item3.predictor.sklearn.name) || item3.predictor.sklearn.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.sklearn.env: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.sklearn)
-                    || (!has(item3.predictor.sklearn.env) || !item3.predictor.sklearn.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.sklearn.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.sklearn)
-                    || !has(item4.predictor.sklearn.confidential) || (!item4.predictor.sklearn.confidential.enabled
-                    || !has(item4.predictor.sklearn.confidential.resourceId) || item4.predictor.sklearn.confidential.resourceId
-                    == "" || item4.predictor.sklearn.confidential.resourceId.contains('{{')
-                    || item4.predictor.sklearn.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.tensorflow.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.tensorflow)
-                    || (!has(item3.predictor.tensorflow.name) || item3.predictor.tensorflow.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.tensorflow.env: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.tensorflow)
-                    || (!has(item3.predictor.tensorflow.env) || !item3.predictor.tensorflow.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.tensorflow.confidential: write resourceId as
-                    kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.tensorflow)
-                    || !has(item4.predictor.tensorflow.confidential) || (!item4.predictor.tensorflow.confidential.enabled
-                    || !has(item4.predictor.tensorflow.confidential.resourceId) ||
-                    item4.predictor.tensorflow.confidential.resourceId == "" || item4.predictor.tensorflow.confidential.resourceId.contains('{{')
-                    || item4.predictor.tensorflow.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.triton.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.triton)
-                    || (!has(item3.predictor.triton.name) || item3.predictor.triton.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.triton.env: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.triton)
-                    || (!has(item3.predictor.triton.env) || !item3.predictor.triton.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.triton.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.triton)
-                    || !has(item4.predictor.triton.confidential) || (!item4.predictor.triton.confidential.enabled
-                    || !has(item4.predictor.triton.confidential.resourceId) || item4.predictor.triton.confidential.resourceId
-                    == "" || item4.predictor.triton.confidential.resourceId.contains('{{')
-                    || item4.predictor.triton.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.workerSpec.containers: a worker runs one container:
-                    remove the others'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.workerSpec)
-                    || (!has(item3.predictor.workerSpec.containers) || size(item3.predictor.workerSpec.containers)
-                    <= 1))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.workerSpec.containers: PYTHONPATH would let
-                    a model''s files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.workerSpec)
-                    || (!has(item3.predictor.workerSpec.containers) || !item3.predictor.workerSpec.containers.exists(c,
-                    has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.workerSpec.initContainers: PYTHONPATH would
-                    let a model''s files replace the server''s code: remove it from
-                    env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.workerSpec)
-                    || (!has(item3.predictor.workerSpec.initContainers) || !item3.predictor.workerSpec.initContainers.exists(c,
-                    has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.xgboost.name: the container is always kserve-container:
-                    remove name'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.xgboost)
-                    || (!has(item3.predictor.xgboost.name) || item3.predictor.xgboost.name
-                    == ""))) || oldSelf.hasValue() && oldSelf.value() == self
-                - message: 'predictor.xgboost.env: PYTHONPATH would let a model''s
-                    files replace the server''s code: remove it from env'
-                  optionalOldSelf: true
-                  rule: (self.all(item3, !has(item3.predictor) || !has(item3.predictor.xgboost)
-                    || (!has(item3.predictor.xgboost.env) || !item3.predictor.xgboost.env.exists(e,
-                    has(e.name) && e.name == 'PYTHONPATH')))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
-                - message: 'predictor.xgboost.confidential: write resourceId as kbs:///<repository>/<type>/<tag>'
-                  optionalOldSelf: true
-                  rule: (self.all(item4, !has(item4.predictor) || !has(item4.predictor.xgboost)
-                    || !has(item4.predictor.xgboost.confidential) || (!item4.predictor.xgboost.confidential.enabled
-                    || !has(item4.predictor.xgboost.confidential.resourceId) || item4.predictor.xgboost.confidential.resourceId
-                    == "" || item4.predictor.xgboost.confidential.resourceId.contains('{{')
-                    || item4.predictor.xgboost.confidential.resourceId.matches('^kbs:///[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$'))))
-                    || oldSelf.hasValue() && oldSelf.value() == self
               explainer:
                 description: A server that explains the predictor's answers.
                 properties:
@@ -1849,8 +1722,8 @@ spec:
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   autoScaling:
                     description: Metrics to scale on, in place of scaleMetric.
                     properties:
@@ -2342,27 +2215,27 @@ spec:
                 - message: set exactly one of art and containers
                   optionalOldSelf: true
                   rule: (has(self.art) != (has(self.containers) && size(self.containers)
-                    > 0)) || oldSelf.hasValue() && oldSelf.value() == self
+                    > 0)) || [optional.of(self)].all(current, [current] == [oldSelf])
                 - message: 'minReplicas is above maxReplicas: lower the one or raise
                     the other'
                   optionalOldSelf: true
                   rule: (self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(1)
-                    <= self.maxReplicas) || oldSelf.hasValue() && oldSelf.value()
-                    == self
+                    <= self.maxReplicas) || [optional.of(self)].all(current, [current]
+                    == [oldSelf])
                 - fieldPath: .containers
                   message: 'PYTHONPATH would let a model''s files replace the server''s
                     code: remove it from env'
                   optionalOldSelf: true
                   rule: (!has(self.containers) || !self.containers.exists(c, has(c.env)
                     && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))) ||
-                    oldSelf.hasValue() && oldSelf.value() == self
+                    [optional.of(self)].all(current, [current] == [oldSelf])
                 - fieldPath: .initContainers
                   message: 'PYTHONPATH would let a model''s files replace the server''s
                     code: remove it from env'
                   optionalOldSelf: true
                   rule: (!has(self.initContainers) || !self.initContainers.exists(c,
                     has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
-                    || oldSelf.hasValue() && oldSelf.value() == self
+                    || [optional.of(self)].all(current, [current] == [oldSelf])
               predictor:
                 description: The model server.
                 properties:
@@ -2791,15 +2664,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   initContainers:
                     description: The pod's init containers.
                     items:
@@ -2900,15 +2773,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   logger:
                     description: Send a copy of requests and responses elsewhere.
                     properties:
@@ -3070,15 +2943,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   name:
                     description: Tells this predictor from the service's others, in
                       the names of its objects.
@@ -3160,15 +3033,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   paddle:
                     description: Short for model, with the format paddle.
                     properties:
@@ -3241,15 +3114,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   pmml:
                     description: Short for model, with the format pmml.
                     properties:
@@ -3322,15 +3195,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   pytorch:
                     description: Short for model, with the format pytorch.
                     properties:
@@ -3403,15 +3276,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   scaleMetric:
                     description: What to scale on. A HorizontalPodAutoscaler takes
                       cpu or memory.
@@ -3504,15 +3377,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   storageContainerName:
                     description: The ClusterStorageContainer to download with. Defaults
                       to one that matches the URI.
@@ -3603,15 +3476,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   timeout:
                     description: How many seconds a request may take.
                     format: int64
@@ -3688,15 +3561,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                   workerSpec:
                     description: The worker pods of a model that spans nodes. It also
                       takes a pod spec's fields.
@@ -3764,21 +3637,21 @@ spec:
                       message: 'a worker runs one container: remove the others'
                       optionalOldSelf: true
                       rule: (!has(self.containers) || size(self.containers) <= 1)
-                        || oldSelf.hasValue() && oldSelf.value() == self
+                        || [optional.of(self)].all(current, [current] == [oldSelf])
                     - fieldPath: .containers
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.containers) || !self.containers.exists(c, has(c.env)
                         && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
-                        || oldSelf.hasValue() && oldSelf.value() == self
+                        || [optional.of(self)].all(current, [current] == [oldSelf])
                     - fieldPath: .initContainers
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.initContainers) || !self.initContainers.exists(c,
                         has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
-                        || oldSelf.hasValue() && oldSelf.value() == self
+                        || [optional.of(self)].all(current, [current] == [oldSelf])
                   xgboost:
                     description: Short for model, with the format xgboost.
                     properties:
@@ -3851,15 +3724,15 @@ spec:
                     - fieldPath: .name
                       message: 'the container is always kserve-container: remove name'
                       optionalOldSelf: true
-                      rule: (!has(self.name) || self.name == "") || oldSelf.hasValue()
-                        && oldSelf.value() == self
+                      rule: (!has(self.name) || self.name == "") || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                     - fieldPath: .env
                       message: 'PYTHONPATH would let a model''s files replace the
                         server''s code: remove it from env'
                       optionalOldSelf: true
                       rule: (!has(self.env) || !self.env.exists(e, has(e.name) &&
-                        e.name == 'PYTHONPATH')) || oldSelf.hasValue() && oldSelf.value()
-                        == self
+                        e.name == 'PYTHONPATH')) || [optional.of(self)].all(current,
+                        [current] == [oldSelf])
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
@@ -3869,43 +3742,43 @@ spec:
                   optionalOldSelf: true
                   rule: (!has(self.containers) || !self.containers.exists(c, has(c.name)
                     && c.name == 'transformer-container' && has(c.env) && c.env.exists(e,
-                    has(e.name) && e.name == 'STORAGE_URI'))) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                    has(e.name) && e.name == 'STORAGE_URI'))) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
                 - fieldPath: .model.env
                   message: set the parallel sizes in workerSpec, and remove PIPELINE_PARALLEL_SIZE
                     and TENSOR_PARALLEL_SIZE from env
                   optionalOldSelf: true
                   rule: (!has(self.workerSpec) || !has(self.model) || !has(self.model.env)
                     || !self.model.env.exists(e, has(e.name) && e.name in ['PIPELINE_PARALLEL_SIZE',
-                    'TENSOR_PARALLEL_SIZE'])) || oldSelf.hasValue() && oldSelf.value()
-                    == self
+                    'TENSOR_PARALLEL_SIZE'])) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
                 - fieldPath: .model.storageUri
                   message: 'every node must see the same files: use a pvc:// or oci://
                     URI with workerSpec'
                   optionalOldSelf: true
                   rule: (!has(self.workerSpec) || !has(self.model) || !has(self.model.storageUri)
                     || self.model.storageUri.startsWith('pvc://') || self.model.storageUri.startsWith('oci://'))
-                    || oldSelf.hasValue() && oldSelf.value() == self
+                    || [optional.of(self)].all(current, [current] == [oldSelf])
                 - message: 'minReplicas is above maxReplicas: lower the one or raise
                     the other'
                   optionalOldSelf: true
                   rule: (self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(1)
-                    <= self.maxReplicas) || oldSelf.hasValue() && oldSelf.value()
-                    == self
+                    <= self.maxReplicas) || [optional.of(self)].all(current, [current]
+                    == [oldSelf])
                 - fieldPath: .containers
                   message: 'PYTHONPATH would let a model''s files replace the server''s
                     code: remove it from env'
                   optionalOldSelf: true
                   rule: (!has(self.containers) || !self.containers.exists(c, has(c.env)
                     && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))) ||
-                    oldSelf.hasValue() && oldSelf.value() == self
+                    [optional.of(self)].all(current, [current] == [oldSelf])
                 - fieldPath: .initContainers
                   message: 'PYTHONPATH would let a model''s files replace the server''s
                     code: remove it from env'
                   optionalOldSelf: true
                   rule: (!has(self.initContainers) || !self.initContainers.exists(c,
                     has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
-                    || oldSelf.hasValue() && oldSelf.value() == self
+                    || [optional.of(self)].all(current, [current] == [oldSelf])
                 - message: 'a predictor serves one model: keep only model, or one
                     shortcut such as sklearn'
                   optionalOldSelf: true
@@ -3914,7 +3787,7 @@ spec:
                     + (has(self.pytorch) ? 1 : 0) + (has(self.triton) ? 1 : 0) + (has(self.onnx)
                     ? 1 : 0) + (has(self.huggingface) ? 1 : 0) + (has(self.pmml) ?
                     1 : 0) + (has(self.lightgbm) ? 1 : 0) + (has(self.paddle) ? 1
-                    : 0) <= 1) || oldSelf.hasValue() && oldSelf.value() == self'
+                    : 0) <= 1) || [optional.of(self)].all(current, [current] == [oldSelf])'
                 - message: 'say what to serve: set model, or containers for a server
                     of your own'
                   optionalOldSelf: true
@@ -3922,8 +3795,8 @@ spec:
                     || has(self.tensorflow) || has(self.pytorch) || has(self.triton)
                     || has(self.onnx) || has(self.huggingface) || has(self.pmml) ||
                     has(self.lightgbm) || has(self.paddle) || has(self.containers)
-                    && size(self.containers) > 0) || oldSelf.hasValue() && oldSelf.value()
-                    == self
+                    && size(self.containers) > 0) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
                 - fieldPath: .containers
                   message: 'beside a model, containers are sidecars: rename kserve-container,
                     or move its fields into model'
@@ -3933,7 +3806,7 @@ spec:
                     || has(self.onnx) || has(self.huggingface) || has(self.pmml) ||
                     has(self.lightgbm) || has(self.paddle)) || !has(self.containers)
                     || !self.containers.exists(c, has(c.name) && c.name == 'kserve-container'))
-                    || oldSelf.hasValue() && oldSelf.value() == self
+                    || [optional.of(self)].all(current, [current] == [oldSelf])
                 - fieldPath: .containers
                   message: set the env PROTOCOL to v1 or v2
                   optionalOldSelf: true
@@ -3943,8 +3816,8 @@ spec:
                     has(self.lightgbm) || has(self.paddle) || !has(self.containers)
                     || size(self.containers) == 0 || !has(self.containers[0].env)
                     || self.containers[0].env.all(e, !has(e.name) || e.name != 'PROTOCOL'
-                    || !has(e.value) || e.value == 'v1' || e.value == 'v2')) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                    || !has(e.value) || e.value == 'v1' || e.value == 'v2')) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
                 - fieldPath: .name
                   message: 'a new name stands for a new model: change storageUri too,
                     or keep the name'
@@ -4472,28 +4345,28 @@ spec:
                 - fieldPath: .containers
                   message: add the transformer's container
                   optionalOldSelf: true
-                  rule: (has(self.containers) && size(self.containers) > 0) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                  rule: (has(self.containers) && size(self.containers) > 0) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
                 - message: 'minReplicas is above maxReplicas: lower the one or raise
                     the other'
                   optionalOldSelf: true
                   rule: (self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(1)
-                    <= self.maxReplicas) || oldSelf.hasValue() && oldSelf.value()
-                    == self
+                    <= self.maxReplicas) || [optional.of(self)].all(current, [current]
+                    == [oldSelf])
                 - fieldPath: .containers
                   message: 'PYTHONPATH would let a model''s files replace the server''s
                     code: remove it from env'
                   optionalOldSelf: true
                   rule: (!has(self.containers) || !self.containers.exists(c, has(c.env)
                     && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))) ||
-                    oldSelf.hasValue() && oldSelf.value() == self
+                    [optional.of(self)].all(current, [current] == [oldSelf])
                 - fieldPath: .initContainers
                   message: 'PYTHONPATH would let a model''s files replace the server''s
                     code: remove it from env'
                   optionalOldSelf: true
                   rule: (!has(self.initContainers) || !self.initContainers.exists(c,
                     has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
-                    || oldSelf.hasValue() && oldSelf.value() == self
+                    || [optional.of(self)].all(current, [current] == [oldSelf])
             required:
             - predictor
             type: object
@@ -4502,8 +4375,8 @@ spec:
               message: the canaries' trafficPercent must add up to 100 or less
               optionalOldSelf: true
               rule: (!has(self.canary) || size(self.canary) == 0 || self.canary.map(c,
-                c.trafficPercent).sum() <= 100) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                c.trafficPercent).sum() <= 100) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .canary
               message: give each canary a predictor.name that neither another canary
                 nor the stable predictor has
@@ -4511,15 +4384,15 @@ spec:
               rule: (!has(self.canary) || self.canary.all(c, !has(c.predictor.name)
                 || (!has(self.predictor.name) || c.predictor.name != self.predictor.name)
                 && self.canary.exists_one(d, has(d.predictor.name) && d.predictor.name
-                == c.predictor.name))) || oldSelf.hasValue() && oldSelf.value() ==
-                self
+                == c.predictor.name))) || [optional.of(self)].all(current, [current]
+                == [oldSelf])
             - fieldPath: .canary
               message: 'a canary''s minReplicas is above the stable predictor''s:
                 lower the one or raise the other'
               optionalOldSelf: true
               rule: (!has(self.canary) || self.canary.all(c, c.predictor.?minReplicas.orValue(0)
-                <= self.predictor.?minReplicas.orValue(1))) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                <= self.predictor.?minReplicas.orValue(1))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .predictor
               message: 'a canary needs a stable model to compare with: set model or
                 a storage URI'
@@ -4533,7 +4406,7 @@ spec:
                 || self.predictor.?lightgbm.storageUri.hasValue() || self.predictor.?paddle.storageUri.hasValue()
                 || has(self.predictor.containers) && self.predictor.containers.exists(c,
                 has(c.env) && c.env.exists(e, has(e.name) && e.name == 'STORAGE_URI')))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
           status:
             description: What is running, and why not.
             properties:

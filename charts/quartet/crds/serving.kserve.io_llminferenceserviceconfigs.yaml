@@ -290,9 +290,9 @@ spec:
                               - Sheddable
                               type: string
                             name:
+                              default: ""
                               description: What requests call the adapter.
                               maxLength: 1024
-                              minLength: 1
                               type: string
                               x-kubernetes-validations:
                               - message: 'the name becomes a folder: choose one other
@@ -302,8 +302,6 @@ spec:
                               description: Where the weights are, such as hf://org/model,
                                 pvc://claim/path or s3://bucket/path.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 1024
@@ -311,6 +309,12 @@ spec:
                         x-kubernetes-list-map-keys:
                         - name
                         x-kubernetes-list-type: map
+                        x-kubernetes-validations:
+                        - message: give each adapter a name, for requests to call
+                            it by
+                          optionalOldSelf: true
+                          rule: (self.all(a, a.name != '')) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       maxAdapters:
                         description: How many adapters one batch may use. Unset leaves
                           it to the server.
@@ -346,8 +350,8 @@ spec:
                     requests can tell them apart'
                   optionalOldSelf: true
                   rule: (!has(self.name) || !has(self.lora) || !has(self.lora.adapters)
-                    || self.lora.adapters.all(a, a.name != self.name)) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                    || self.lora.adapters.all(a, a.name != self.name)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               parallelism:
                 description: How the model is split over accelerators and pods.
                 properties:
@@ -1175,8 +1179,8 @@ spec:
                 - fieldPath: .replicas
                   message: 'replicas and scaling exclude each other: remove one'
                   optionalOldSelf: true
-                  rule: (!has(self.replicas) || !has(self.scaling)) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                  rule: (!has(self.replicas) || !has(self.scaling)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               replicas:
                 description: |-
                   How many pods to run, or groups of pods if there is a worker. When unset, the
@@ -1297,7 +1301,8 @@ spec:
                             one'
                           optionalOldSelf: true
                           rule: (!has(self.spec) || !has(self.refs) || size(self.refs)
-                            == 0) || oldSelf.hasValue() && oldSelf.value() == self
+                            == 0) || [optional.of(self)].all(current, [current] ==
+                            [oldSelf])
                       weight:
                         description: This service's share of the group's traffic,
                           relative to the other members' weights.
@@ -1311,7 +1316,7 @@ spec:
                         http.refs, or group and weight'
                       optionalOldSelf: true
                       rule: (!has(self.group) && !has(self.weight) || size(self.?http.refs.orValue([]))
-                        == 0) || oldSelf.hasValue() && oldSelf.value() == self
+                        == 0) || [optional.of(self)].all(current, [current] == [oldSelf])
                   scheduler:
                     description: |-
                       An endpoint picker that chooses a pod for each request, and its
@@ -1347,8 +1352,8 @@ spec:
                         x-kubernetes-validations:
                         - message: 'inline and ref exclude each other: remove one'
                           optionalOldSelf: true
-                          rule: (!has(self.inline) || !has(self.ref)) || oldSelf.hasValue()
-                            && oldSelf.value() == self
+                          rule: (!has(self.inline) || !has(self.ref)) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       labels:
                         additionalProperties:
                           type: string
@@ -1479,8 +1484,8 @@ spec:
                         - message: 'ref and spec exclude each other: keep ref to use
                             your own pool, or spec to customise the managed one'
                           optionalOldSelf: true
-                          rule: (!has(self.spec) || !has(self.ref)) || oldSelf.hasValue()
-                            && oldSelf.value() == self
+                          rule: (!has(self.spec) || !has(self.ref)) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       replicas:
                         description: How many endpoint pickers to run. More than one
                           elect a leader.
@@ -1520,8 +1525,8 @@ spec:
                     or route.group and route.weight'
                   optionalOldSelf: true
                   rule: (!has(self.ingress) || !has(self.route) || !has(self.route.group)
-                    && !has(self.route.weight)) || oldSelf.hasValue() && oldSelf.value()
-                    == self
+                    && !has(self.route.weight)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               scaling:
                 description: Autoscaling, in place of replicas.
                 properties:
@@ -2066,26 +2071,26 @@ spec:
               optionalOldSelf: true
               rule: (!has(self.scaling) || !has(self.prefill) || !has(self.prefill.scaling)
                 || !(has(self.scaling.wva) && has(self.prefill.scaling.keda) || has(self.scaling.keda)
-                && has(self.prefill.scaling.wva))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                && has(self.prefill.scaling.wva))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.scaling.wva
               message: 'decode and prefill must use the same actuator: use wva.hpa
                 for both or wva.keda for both'
               optionalOldSelf: true
               rule: (!(self.?scaling.wva.hpa.hasValue() && self.?prefill.scaling.wva.keda.hasValue()
                 || self.?scaling.wva.keda.hasValue() && self.?prefill.scaling.wva.hpa.hasValue()))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .replicas
               message: 'replicas and scaling exclude each other: remove one'
               optionalOldSelf: true
-              rule: (!has(self.replicas) || !has(self.scaling)) || oldSelf.hasValue()
-                && oldSelf.value() == self
+              rule: (!has(self.replicas) || !has(self.scaling)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .baseRefs
               message: 'a config cannot inherit: list all the configs in the service''s
                 baseRefs'
               optionalOldSelf: true
-              rule: (!(has(self.baseRefs) && size(self.baseRefs) > 0)) || oldSelf.hasValue()
-                && oldSelf.value() == self
+              rule: (!(has(self.baseRefs) && size(self.baseRefs) > 0)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
           status:
             description: Who uses the config.
             properties:
@@ -2427,9 +2432,9 @@ spec:
                               - Sheddable
                               type: string
                             name:
+                              default: ""
                               description: What requests call the adapter.
                               maxLength: 1024
-                              minLength: 1
                               type: string
                               x-kubernetes-validations:
                               - message: 'the name becomes a folder: choose one other
@@ -2439,8 +2444,6 @@ spec:
                               description: Where the weights are, such as hf://org/model,
                                 pvc://claim/path or s3://bucket/path.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 1024
@@ -2448,6 +2451,12 @@ spec:
                         x-kubernetes-list-map-keys:
                         - name
                         x-kubernetes-list-type: map
+                        x-kubernetes-validations:
+                        - message: give each adapter a name, for requests to call
+                            it by
+                          optionalOldSelf: true
+                          rule: (self.all(a, a.name != '')) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       maxAdapters:
                         description: How many adapters one batch may use. Unset leaves
                           it to the server.
@@ -2483,8 +2492,8 @@ spec:
                     requests can tell them apart'
                   optionalOldSelf: true
                   rule: (!has(self.name) || !has(self.lora) || !has(self.lora.adapters)
-                    || self.lora.adapters.all(a, a.name != self.name)) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                    || self.lora.adapters.all(a, a.name != self.name)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               parallelism:
                 description: How the model is split over accelerators and pods.
                 properties:
@@ -3312,8 +3321,8 @@ spec:
                 - fieldPath: .replicas
                   message: 'replicas and scaling exclude each other: remove one'
                   optionalOldSelf: true
-                  rule: (!has(self.replicas) || !has(self.scaling)) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                  rule: (!has(self.replicas) || !has(self.scaling)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               replicas:
                 description: |-
                   How many pods to run, or groups of pods if there is a worker. When unset, the
@@ -3434,7 +3443,8 @@ spec:
                             one'
                           optionalOldSelf: true
                           rule: (!has(self.spec) || !has(self.refs) || size(self.refs)
-                            == 0) || oldSelf.hasValue() && oldSelf.value() == self
+                            == 0) || [optional.of(self)].all(current, [current] ==
+                            [oldSelf])
                       weight:
                         description: This service's share of the group's traffic,
                           relative to the other members' weights.
@@ -3448,7 +3458,7 @@ spec:
                         http.refs, or group and weight'
                       optionalOldSelf: true
                       rule: (!has(self.group) && !has(self.weight) || size(self.?http.refs.orValue([]))
-                        == 0) || oldSelf.hasValue() && oldSelf.value() == self
+                        == 0) || [optional.of(self)].all(current, [current] == [oldSelf])
                   scheduler:
                     description: |-
                       An endpoint picker that chooses a pod for each request, and its
@@ -3484,8 +3494,8 @@ spec:
                         x-kubernetes-validations:
                         - message: 'inline and ref exclude each other: remove one'
                           optionalOldSelf: true
-                          rule: (!has(self.inline) || !has(self.ref)) || oldSelf.hasValue()
-                            && oldSelf.value() == self
+                          rule: (!has(self.inline) || !has(self.ref)) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       labels:
                         additionalProperties:
                           type: string
@@ -3616,8 +3626,8 @@ spec:
                         - message: 'ref and spec exclude each other: keep ref to use
                             your own pool, or spec to customise the managed one'
                           optionalOldSelf: true
-                          rule: (!has(self.spec) || !has(self.ref)) || oldSelf.hasValue()
-                            && oldSelf.value() == self
+                          rule: (!has(self.spec) || !has(self.ref)) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       replicas:
                         description: How many endpoint pickers to run. More than one
                           elect a leader.
@@ -3657,8 +3667,8 @@ spec:
                     or route.group and route.weight'
                   optionalOldSelf: true
                   rule: (!has(self.ingress) || !has(self.route) || !has(self.route.group)
-                    && !has(self.route.weight)) || oldSelf.hasValue() && oldSelf.value()
-                    == self
+                    && !has(self.route.weight)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               scaling:
                 description: Autoscaling, in place of replicas.
                 properties:
@@ -4203,26 +4213,26 @@ spec:
               optionalOldSelf: true
               rule: (!has(self.scaling) || !has(self.prefill) || !has(self.prefill.scaling)
                 || !(has(self.scaling.wva) && has(self.prefill.scaling.keda) || has(self.scaling.keda)
-                && has(self.prefill.scaling.wva))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                && has(self.prefill.scaling.wva))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.scaling.wva
               message: 'decode and prefill must use the same actuator: use wva.hpa
                 for both or wva.keda for both'
               optionalOldSelf: true
               rule: (!(self.?scaling.wva.hpa.hasValue() && self.?prefill.scaling.wva.keda.hasValue()
                 || self.?scaling.wva.keda.hasValue() && self.?prefill.scaling.wva.hpa.hasValue()))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .replicas
               message: 'replicas and scaling exclude each other: remove one'
               optionalOldSelf: true
-              rule: (!has(self.replicas) || !has(self.scaling)) || oldSelf.hasValue()
-                && oldSelf.value() == self
+              rule: (!has(self.replicas) || !has(self.scaling)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .baseRefs
               message: 'a config cannot inherit: list all the configs in the service''s
                 baseRefs'
               optionalOldSelf: true
-              rule: (!(has(self.baseRefs) && size(self.baseRefs) > 0)) || oldSelf.hasValue()
-                && oldSelf.value() == self
+              rule: (!(has(self.baseRefs) && size(self.baseRefs) > 0)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
           status:
             description: Who uses the config.
             properties:

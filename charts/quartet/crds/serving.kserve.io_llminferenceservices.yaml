@@ -295,9 +295,9 @@ spec:
                               - Sheddable
                               type: string
                             name:
+                              default: ""
                               description: What requests call the adapter.
                               maxLength: 1024
-                              minLength: 1
                               type: string
                               x-kubernetes-validations:
                               - message: 'the name becomes a folder: choose one other
@@ -307,8 +307,6 @@ spec:
                               description: Where the weights are, such as hf://org/model,
                                 pvc://claim/path or s3://bucket/path.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 1024
@@ -316,6 +314,12 @@ spec:
                         x-kubernetes-list-map-keys:
                         - name
                         x-kubernetes-list-type: map
+                        x-kubernetes-validations:
+                        - message: give each adapter a name, for requests to call
+                            it by
+                          optionalOldSelf: true
+                          rule: (self.all(a, a.name != '')) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       maxAdapters:
                         description: How many adapters one batch may use. Unset leaves
                           it to the server.
@@ -351,8 +355,8 @@ spec:
                     requests can tell them apart'
                   optionalOldSelf: true
                   rule: (!has(self.name) || !has(self.lora) || !has(self.lora.adapters)
-                    || self.lora.adapters.all(a, a.name != self.name)) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                    || self.lora.adapters.all(a, a.name != self.name)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               parallelism:
                 description: How the model is split over accelerators and pods.
                 properties:
@@ -1180,8 +1184,8 @@ spec:
                 - fieldPath: .replicas
                   message: 'replicas and scaling exclude each other: remove one'
                   optionalOldSelf: true
-                  rule: (!has(self.replicas) || !has(self.scaling)) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                  rule: (!has(self.replicas) || !has(self.scaling)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               replicas:
                 description: |-
                   How many pods to run, or groups of pods if there is a worker. When unset, the
@@ -1302,7 +1306,8 @@ spec:
                             one'
                           optionalOldSelf: true
                           rule: (!has(self.spec) || !has(self.refs) || size(self.refs)
-                            == 0) || oldSelf.hasValue() && oldSelf.value() == self
+                            == 0) || [optional.of(self)].all(current, [current] ==
+                            [oldSelf])
                       weight:
                         description: This service's share of the group's traffic,
                           relative to the other members' weights.
@@ -1316,7 +1321,7 @@ spec:
                         http.refs, or group and weight'
                       optionalOldSelf: true
                       rule: (!has(self.group) && !has(self.weight) || size(self.?http.refs.orValue([]))
-                        == 0) || oldSelf.hasValue() && oldSelf.value() == self
+                        == 0) || [optional.of(self)].all(current, [current] == [oldSelf])
                   scheduler:
                     description: |-
                       An endpoint picker that chooses a pod for each request, and its
@@ -1352,8 +1357,8 @@ spec:
                         x-kubernetes-validations:
                         - message: 'inline and ref exclude each other: remove one'
                           optionalOldSelf: true
-                          rule: (!has(self.inline) || !has(self.ref)) || oldSelf.hasValue()
-                            && oldSelf.value() == self
+                          rule: (!has(self.inline) || !has(self.ref)) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       labels:
                         additionalProperties:
                           type: string
@@ -1484,8 +1489,8 @@ spec:
                         - message: 'ref and spec exclude each other: keep ref to use
                             your own pool, or spec to customise the managed one'
                           optionalOldSelf: true
-                          rule: (!has(self.spec) || !has(self.ref)) || oldSelf.hasValue()
-                            && oldSelf.value() == self
+                          rule: (!has(self.spec) || !has(self.ref)) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       replicas:
                         description: How many endpoint pickers to run. More than one
                           elect a leader.
@@ -1525,8 +1530,8 @@ spec:
                     or route.group and route.weight'
                   optionalOldSelf: true
                   rule: (!has(self.ingress) || !has(self.route) || !has(self.route.group)
-                    && !has(self.route.weight)) || oldSelf.hasValue() && oldSelf.value()
-                    == self
+                    && !has(self.route.weight)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               scaling:
                 description: Autoscaling, in place of replicas.
                 properties:
@@ -2071,33 +2076,33 @@ spec:
               optionalOldSelf: true
               rule: (!has(self.scaling) || !has(self.prefill) || !has(self.prefill.scaling)
                 || !(has(self.scaling.wva) && has(self.prefill.scaling.keda) || has(self.scaling.keda)
-                && has(self.prefill.scaling.wva))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                && has(self.prefill.scaling.wva))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.scaling.wva
               message: 'decode and prefill must use the same actuator: use wva.hpa
                 for both or wva.keda for both'
               optionalOldSelf: true
               rule: (!(self.?scaling.wva.hpa.hasValue() && self.?prefill.scaling.wva.keda.hasValue()
                 || self.?scaling.wva.keda.hasValue() && self.?prefill.scaling.wva.hpa.hasValue()))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .replicas
               message: 'replicas and scaling exclude each other: remove one'
               optionalOldSelf: true
-              rule: (!has(self.replicas) || !has(self.scaling)) || oldSelf.hasValue()
-                && oldSelf.value() == self
+              rule: (!has(self.replicas) || !has(self.scaling)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .worker
               message: 'a worker needs work to share: set parallelism.data and dataLocal,
                 or parallelism.pipeline'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || (!has(self.worker)
                 || self.?parallelism.data.hasValue() || self.?parallelism.pipeline.hasValue()))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .parallelism
               message: set data and dataLocal together
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.parallelism)
                 || (has(self.parallelism.data) == has(self.parallelism.dataLocal)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .rolloutStrategy
               message: 'groups of pods do not surge by default: set maxSurge, or raise
                 maxUnavailable above zero'
@@ -2105,45 +2110,45 @@ spec:
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || (!has(self.worker)
                 || !self.?rolloutStrategy.maxUnavailable.hasValue() || has(self.rolloutStrategy.maxSurge)
                 || !(string(self.rolloutStrategy.maxUnavailable) in ['0', '0%'])))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .scaling
               message: set maxReplicas
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
-                || (has(self.scaling.maxReplicas))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                || (has(self.scaling.maxReplicas))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .scaling
               message: 'choose an autoscaler: set wva or keda'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
-                || (has(self.scaling.wva) || has(self.scaling.keda))) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                || (has(self.scaling.wva) || has(self.scaling.keda))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .scaling
               message: set minReplicas above idleReplicaCount
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
                 || (has(self.scaling.minReplicas) || self.scaling.?keda.idleReplicaCount.orValue(0)
                 == 0 && self.scaling.?wva.keda.idleReplicaCount.orValue(0) == 0))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .scaling.wva
               message: 'choose an actuator: set hpa or keda'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
                 || !has(self.scaling.wva) || (has(self.scaling.wva.hpa) || has(self.scaling.wva.keda)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .scaling.keda
               message: add a trigger to triggers
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
                 || !has(self.scaling.keda) || (has(self.scaling.keda.triggers) &&
-                size(self.scaling.keda.triggers) > 0)) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                size(self.scaling.keda.triggers) > 0)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .kvCacheOffloading
               message: set cpu to the size of the tier in RAM
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.kvCacheOffloading)
-                || (has(self.kvCacheOffloading.cpu))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                || (has(self.kvCacheOffloading.cpu))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .parallelism
               message: 'the number of pods in a group (data / dataLocal, or pipeline)
                 cannot change: keep it, or create a new service'
@@ -2163,15 +2168,15 @@ spec:
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || (!has(self.prefill.worker) || self.prefill.?parallelism.data.hasValue()
-                || self.prefill.?parallelism.pipeline.hasValue())) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                || self.prefill.?parallelism.pipeline.hasValue())) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.parallelism
               message: set data and dataLocal together
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.parallelism) || (has(self.prefill.parallelism.data)
-                == has(self.prefill.parallelism.dataLocal))) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                == has(self.prefill.parallelism.dataLocal))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.rolloutStrategy
               message: 'groups of pods do not surge by default: set maxSurge, or raise
                 maxUnavailable above zero'
@@ -2179,20 +2184,21 @@ spec:
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || (!has(self.prefill.worker) || !self.prefill.?rolloutStrategy.maxUnavailable.hasValue()
                 || has(self.prefill.rolloutStrategy.maxSurge) || !(string(self.prefill.rolloutStrategy.maxUnavailable)
-                in ['0', '0%']))) || oldSelf.hasValue() && oldSelf.value() == self
+                in ['0', '0%']))) || [optional.of(self)].all(current, [current] ==
+                [oldSelf])
             - fieldPath: .prefill.scaling
               message: set maxReplicas
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.scaling) || (has(self.prefill.scaling.maxReplicas)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.scaling
               message: 'choose an autoscaler: set wva or keda'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.scaling) || (has(self.prefill.scaling.wva) ||
-                has(self.prefill.scaling.keda))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                has(self.prefill.scaling.keda))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.scaling
               message: set minReplicas above idleReplicaCount
               optionalOldSelf: true
@@ -2200,27 +2206,27 @@ spec:
                 || !has(self.prefill.scaling) || (has(self.prefill.scaling.minReplicas)
                 || self.prefill.scaling.?keda.idleReplicaCount.orValue(0) == 0 &&
                 self.prefill.scaling.?wva.keda.idleReplicaCount.orValue(0) == 0))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.scaling.wva
               message: 'choose an actuator: set hpa or keda'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.scaling) || !has(self.prefill.scaling.wva) ||
                 (has(self.prefill.scaling.wva.hpa) || has(self.prefill.scaling.wva.keda)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.scaling.keda
               message: add a trigger to triggers
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.scaling) || !has(self.prefill.scaling.keda) ||
                 (has(self.prefill.scaling.keda.triggers) && size(self.prefill.scaling.keda.triggers)
-                > 0)) || oldSelf.hasValue() && oldSelf.value() == self
+                > 0)) || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.kvCacheOffloading
               message: set cpu to the size of the tier in RAM
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.kvCacheOffloading) || (has(self.prefill.kvCacheOffloading.cpu)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.parallelism
               message: 'the number of pods in a group (data / dataLocal, or pipeline)
                 cannot change: keep it, or create a new service'
@@ -2241,29 +2247,29 @@ spec:
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.router)
                 || (size(self.router.?route.http.refs.orValue([])) == 0 || !has(self.router.gateway)
-                || size(self.router.gateway.?refs.orValue([])) > 0)) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                || size(self.router.gateway.?refs.orValue([])) > 0)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .router.route
               message: set group and weight together
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.router)
                 || !has(self.router.route) || (has(self.router.route.group) == has(self.router.route.weight)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .router.scheduler.config
               message: set inline or ref, or remove config to use the default
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.router)
                 || !has(self.router.scheduler) || !has(self.router.scheduler.config)
                 || (has(self.router.scheduler.config.inline) || has(self.router.scheduler.config.ref)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .router.scheduler.config.ref
               message: set name to that of the ConfigMap
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.router)
                 || !has(self.router.scheduler) || !has(self.router.scheduler.config)
                 || !has(self.router.scheduler.config.ref) || (has(self.router.scheduler.config.ref.name)
-                && self.router.scheduler.config.ref.name != '')) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                && self.router.scheduler.config.ref.name != '')) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
           status:
             description: What is running, and why not.
             properties:
@@ -2937,9 +2943,9 @@ spec:
                               - Sheddable
                               type: string
                             name:
+                              default: ""
                               description: What requests call the adapter.
                               maxLength: 1024
-                              minLength: 1
                               type: string
                               x-kubernetes-validations:
                               - message: 'the name becomes a folder: choose one other
@@ -2949,8 +2955,6 @@ spec:
                               description: Where the weights are, such as hf://org/model,
                                 pvc://claim/path or s3://bucket/path.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 1024
@@ -2958,6 +2962,12 @@ spec:
                         x-kubernetes-list-map-keys:
                         - name
                         x-kubernetes-list-type: map
+                        x-kubernetes-validations:
+                        - message: give each adapter a name, for requests to call
+                            it by
+                          optionalOldSelf: true
+                          rule: (self.all(a, a.name != '')) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       maxAdapters:
                         description: How many adapters one batch may use. Unset leaves
                           it to the server.
@@ -2993,8 +3003,8 @@ spec:
                     requests can tell them apart'
                   optionalOldSelf: true
                   rule: (!has(self.name) || !has(self.lora) || !has(self.lora.adapters)
-                    || self.lora.adapters.all(a, a.name != self.name)) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                    || self.lora.adapters.all(a, a.name != self.name)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               parallelism:
                 description: How the model is split over accelerators and pods.
                 properties:
@@ -3822,8 +3832,8 @@ spec:
                 - fieldPath: .replicas
                   message: 'replicas and scaling exclude each other: remove one'
                   optionalOldSelf: true
-                  rule: (!has(self.replicas) || !has(self.scaling)) || oldSelf.hasValue()
-                    && oldSelf.value() == self
+                  rule: (!has(self.replicas) || !has(self.scaling)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               replicas:
                 description: |-
                   How many pods to run, or groups of pods if there is a worker. When unset, the
@@ -3944,7 +3954,8 @@ spec:
                             one'
                           optionalOldSelf: true
                           rule: (!has(self.spec) || !has(self.refs) || size(self.refs)
-                            == 0) || oldSelf.hasValue() && oldSelf.value() == self
+                            == 0) || [optional.of(self)].all(current, [current] ==
+                            [oldSelf])
                       weight:
                         description: This service's share of the group's traffic,
                           relative to the other members' weights.
@@ -3958,7 +3969,7 @@ spec:
                         http.refs, or group and weight'
                       optionalOldSelf: true
                       rule: (!has(self.group) && !has(self.weight) || size(self.?http.refs.orValue([]))
-                        == 0) || oldSelf.hasValue() && oldSelf.value() == self
+                        == 0) || [optional.of(self)].all(current, [current] == [oldSelf])
                   scheduler:
                     description: |-
                       An endpoint picker that chooses a pod for each request, and its
@@ -3994,8 +4005,8 @@ spec:
                         x-kubernetes-validations:
                         - message: 'inline and ref exclude each other: remove one'
                           optionalOldSelf: true
-                          rule: (!has(self.inline) || !has(self.ref)) || oldSelf.hasValue()
-                            && oldSelf.value() == self
+                          rule: (!has(self.inline) || !has(self.ref)) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       labels:
                         additionalProperties:
                           type: string
@@ -4126,8 +4137,8 @@ spec:
                         - message: 'ref and spec exclude each other: keep ref to use
                             your own pool, or spec to customise the managed one'
                           optionalOldSelf: true
-                          rule: (!has(self.spec) || !has(self.ref)) || oldSelf.hasValue()
-                            && oldSelf.value() == self
+                          rule: (!has(self.spec) || !has(self.ref)) || [optional.of(self)].all(current,
+                            [current] == [oldSelf])
                       replicas:
                         description: How many endpoint pickers to run. More than one
                           elect a leader.
@@ -4167,8 +4178,8 @@ spec:
                     or route.group and route.weight'
                   optionalOldSelf: true
                   rule: (!has(self.ingress) || !has(self.route) || !has(self.route.group)
-                    && !has(self.route.weight)) || oldSelf.hasValue() && oldSelf.value()
-                    == self
+                    && !has(self.route.weight)) || [optional.of(self)].all(current,
+                    [current] == [oldSelf])
               scaling:
                 description: Autoscaling, in place of replicas.
                 properties:
@@ -4713,33 +4724,33 @@ spec:
               optionalOldSelf: true
               rule: (!has(self.scaling) || !has(self.prefill) || !has(self.prefill.scaling)
                 || !(has(self.scaling.wva) && has(self.prefill.scaling.keda) || has(self.scaling.keda)
-                && has(self.prefill.scaling.wva))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                && has(self.prefill.scaling.wva))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.scaling.wva
               message: 'decode and prefill must use the same actuator: use wva.hpa
                 for both or wva.keda for both'
               optionalOldSelf: true
               rule: (!(self.?scaling.wva.hpa.hasValue() && self.?prefill.scaling.wva.keda.hasValue()
                 || self.?scaling.wva.keda.hasValue() && self.?prefill.scaling.wva.hpa.hasValue()))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .replicas
               message: 'replicas and scaling exclude each other: remove one'
               optionalOldSelf: true
-              rule: (!has(self.replicas) || !has(self.scaling)) || oldSelf.hasValue()
-                && oldSelf.value() == self
+              rule: (!has(self.replicas) || !has(self.scaling)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .worker
               message: 'a worker needs work to share: set parallelism.data and dataLocal,
                 or parallelism.pipeline'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || (!has(self.worker)
                 || self.?parallelism.data.hasValue() || self.?parallelism.pipeline.hasValue()))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .parallelism
               message: set data and dataLocal together
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.parallelism)
                 || (has(self.parallelism.data) == has(self.parallelism.dataLocal)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .rolloutStrategy
               message: 'groups of pods do not surge by default: set maxSurge, or raise
                 maxUnavailable above zero'
@@ -4747,45 +4758,45 @@ spec:
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || (!has(self.worker)
                 || !self.?rolloutStrategy.maxUnavailable.hasValue() || has(self.rolloutStrategy.maxSurge)
                 || !(string(self.rolloutStrategy.maxUnavailable) in ['0', '0%'])))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .scaling
               message: set maxReplicas
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
-                || (has(self.scaling.maxReplicas))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                || (has(self.scaling.maxReplicas))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .scaling
               message: 'choose an autoscaler: set wva or keda'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
-                || (has(self.scaling.wva) || has(self.scaling.keda))) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                || (has(self.scaling.wva) || has(self.scaling.keda))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .scaling
               message: set minReplicas above idleReplicaCount
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
                 || (has(self.scaling.minReplicas) || self.scaling.?keda.idleReplicaCount.orValue(0)
                 == 0 && self.scaling.?wva.keda.idleReplicaCount.orValue(0) == 0))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .scaling.wva
               message: 'choose an actuator: set hpa or keda'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
                 || !has(self.scaling.wva) || (has(self.scaling.wva.hpa) || has(self.scaling.wva.keda)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .scaling.keda
               message: add a trigger to triggers
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.scaling)
                 || !has(self.scaling.keda) || (has(self.scaling.keda.triggers) &&
-                size(self.scaling.keda.triggers) > 0)) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                size(self.scaling.keda.triggers) > 0)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .kvCacheOffloading
               message: set cpu to the size of the tier in RAM
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.kvCacheOffloading)
-                || (has(self.kvCacheOffloading.cpu))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                || (has(self.kvCacheOffloading.cpu))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .parallelism
               message: 'the number of pods in a group (data / dataLocal, or pipeline)
                 cannot change: keep it, or create a new service'
@@ -4805,15 +4816,15 @@ spec:
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || (!has(self.prefill.worker) || self.prefill.?parallelism.data.hasValue()
-                || self.prefill.?parallelism.pipeline.hasValue())) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                || self.prefill.?parallelism.pipeline.hasValue())) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.parallelism
               message: set data and dataLocal together
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.parallelism) || (has(self.prefill.parallelism.data)
-                == has(self.prefill.parallelism.dataLocal))) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                == has(self.prefill.parallelism.dataLocal))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.rolloutStrategy
               message: 'groups of pods do not surge by default: set maxSurge, or raise
                 maxUnavailable above zero'
@@ -4821,20 +4832,21 @@ spec:
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || (!has(self.prefill.worker) || !self.prefill.?rolloutStrategy.maxUnavailable.hasValue()
                 || has(self.prefill.rolloutStrategy.maxSurge) || !(string(self.prefill.rolloutStrategy.maxUnavailable)
-                in ['0', '0%']))) || oldSelf.hasValue() && oldSelf.value() == self
+                in ['0', '0%']))) || [optional.of(self)].all(current, [current] ==
+                [oldSelf])
             - fieldPath: .prefill.scaling
               message: set maxReplicas
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.scaling) || (has(self.prefill.scaling.maxReplicas)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.scaling
               message: 'choose an autoscaler: set wva or keda'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.scaling) || (has(self.prefill.scaling.wva) ||
-                has(self.prefill.scaling.keda))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                has(self.prefill.scaling.keda))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .prefill.scaling
               message: set minReplicas above idleReplicaCount
               optionalOldSelf: true
@@ -4842,27 +4854,27 @@ spec:
                 || !has(self.prefill.scaling) || (has(self.prefill.scaling.minReplicas)
                 || self.prefill.scaling.?keda.idleReplicaCount.orValue(0) == 0 &&
                 self.prefill.scaling.?wva.keda.idleReplicaCount.orValue(0) == 0))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.scaling.wva
               message: 'choose an actuator: set hpa or keda'
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.scaling) || !has(self.prefill.scaling.wva) ||
                 (has(self.prefill.scaling.wva.hpa) || has(self.prefill.scaling.wva.keda)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.scaling.keda
               message: add a trigger to triggers
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.scaling) || !has(self.prefill.scaling.keda) ||
                 (has(self.prefill.scaling.keda.triggers) && size(self.prefill.scaling.keda.triggers)
-                > 0)) || oldSelf.hasValue() && oldSelf.value() == self
+                > 0)) || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.kvCacheOffloading
               message: set cpu to the size of the tier in RAM
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.prefill)
                 || !has(self.prefill.kvCacheOffloading) || (has(self.prefill.kvCacheOffloading.cpu)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .prefill.parallelism
               message: 'the number of pods in a group (data / dataLocal, or pipeline)
                 cannot change: keep it, or create a new service'
@@ -4883,29 +4895,29 @@ spec:
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.router)
                 || (size(self.router.?route.http.refs.orValue([])) == 0 || !has(self.router.gateway)
-                || size(self.router.gateway.?refs.orValue([])) > 0)) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                || size(self.router.gateway.?refs.orValue([])) > 0)) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .router.route
               message: set group and weight together
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.router)
                 || !has(self.router.route) || (has(self.router.route.group) == has(self.router.route.weight)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .router.scheduler.config
               message: set inline or ref, or remove config to use the default
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.router)
                 || !has(self.router.scheduler) || !has(self.router.scheduler.config)
                 || (has(self.router.scheduler.config.inline) || has(self.router.scheduler.config.ref)))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .router.scheduler.config.ref
               message: set name to that of the ConfigMap
               optionalOldSelf: true
               rule: (has(self.baseRefs) && size(self.baseRefs) > 0 || !has(self.router)
                 || !has(self.router.scheduler) || !has(self.router.scheduler.config)
                 || !has(self.router.scheduler.config.ref) || (has(self.router.scheduler.config.ref.name)
-                && self.router.scheduler.config.ref.name != '')) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                && self.router.scheduler.config.ref.name != '')) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
           status:
             description: What is running, and why not.
             properties:

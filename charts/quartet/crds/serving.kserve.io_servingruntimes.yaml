@@ -348,8 +348,8 @@ spec:
                 code: remove it from env'
               optionalOldSelf: true
               rule: (self.?disabled.orValue(false) || !self.containers.exists(c, has(c.env)
-                && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH'))) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .supportedModelFormats
               message: give the auto-selectable entries of one format the same priority
               optionalOldSelf: true
@@ -357,33 +357,33 @@ spec:
                 || self.supportedModelFormats.all(a, !a.?autoSelect.orValue(false)
                 || self.supportedModelFormats.all(b, !b.?autoSelect.orValue(false)
                 || a.name != b.name || a.?priority.orValue(0) == b.?priority.orValue(0))))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .workerSpec.containers
               message: 'a worker runs one container: remove the others'
               optionalOldSelf: true
               rule: (self.?disabled.orValue(false) || !has(self.workerSpec) || size(self.workerSpec.containers)
-                <= 1) || oldSelf.hasValue() && oldSelf.value() == self
+                <= 1) || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .workerSpec.containers
               message: 'PYTHONPATH would let a model''s files replace the server''s
                 code: remove it from env'
               optionalOldSelf: true
               rule: (self.?disabled.orValue(false) || !has(self.workerSpec) || !self.workerSpec.containers.exists(c,
                 has(c.env) && c.env.exists(e, has(e.name) && e.name == 'PYTHONPATH')))
-                || oldSelf.hasValue() && oldSelf.value() == self
+                || [optional.of(self)].all(current, [current] == [oldSelf])
             - fieldPath: .workerSpec
               message: set pipelineParallelSize and tensorParallelSize to 1 or more
               optionalOldSelf: true
               rule: (self.?disabled.orValue(false) || self.?workerSpec.pipelineParallelSize.orValue(1)
-                >= 1 && self.?workerSpec.tensorParallelSize.orValue(1) >= 1) || oldSelf.hasValue()
-                && oldSelf.value() == self
+                >= 1 && self.?workerSpec.tensorParallelSize.orValue(1) >= 1) || [optional.of(self)].all(current,
+                [current] == [oldSelf])
             - fieldPath: .containers
               message: set the parallel sizes in workerSpec, and remove PIPELINE_PARALLEL_SIZE
                 and TENSOR_PARALLEL_SIZE from env
               optionalOldSelf: true
               rule: (self.?disabled.orValue(false) || !has(self.workerSpec) || !self.containers.exists(c,
                 has(c.env) && c.env.exists(e, has(e.name) && e.name in ['PIPELINE_PARALLEL_SIZE',
-                'TENSOR_PARALLEL_SIZE']))) || oldSelf.hasValue() && oldSelf.value()
-                == self
+                'TENSOR_PARALLEL_SIZE']))) || [optional.of(self)].all(current, [current]
+                == [oldSelf])
             - fieldPath: .workerSpec
               message: 'multi-node services depend on workerSpec: keep it, and make
                 another runtime without one'
