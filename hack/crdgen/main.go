@@ -17,6 +17,7 @@ import (
 	"reflect"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
@@ -100,6 +101,12 @@ func (k kind) convert(from, to string) error {
 		return err
 	}
 	delete(fields, "status")
+	// The null makes a client-side apply over KServe's CRD remove its webhook, which
+	// the API server would refuse beside this strategy.
+	conversion := map[string]any{"strategy": string(apiextensionsv1.NoneConverter), "webhook": nil}
+	if err := unstructured.SetNestedField(fields, conversion, "spec", "conversion"); err != nil {
+		return err
+	}
 	if data, err = yaml.Marshal(fields); err != nil {
 		return err
 	}
@@ -108,8 +115,6 @@ func (k kind) convert(from, to string) error {
 
 func (k kind) finish(def *crd) {
 	def.Annotations = map[string]string{api.CRDFormatAnnotation: api.CRDFormat}
-	// Spelt out, so that applying this over KServe's CRD replaces its webhook strategy.
-	def.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}
 
 	root := def.Spec.Versions[0].Schema.OpenAPIV3Schema
 	slim(root, k.goType)

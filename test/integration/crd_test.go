@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -155,6 +157,16 @@ func laxCRDs(ctx context.Context) ([]*apiextensionsv1.CustomResourceDefinition, 
 	return lax, err
 }
 
+// addConversionWebhook makes a CRD convert as KServe's does. Nothing in these specs
+// needs converting, so the webhook need not answer.
+func addConversionWebhook(e *testenv.Env) {
+	webhook := httptest.NewTLSServer(http.NotFoundHandler())
+	DeferCleanup(webhook.Close)
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	crd.Name = "llminferenceservices." + api.Group
+	e.Patch(crd, `spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: %q}}}}`, webhook.URL)
+}
+
 var _ = Describe("After a client-side apply of the CRDs over older ones", Ordered, ContinueOnFailure, func() {
 	var older *testenv.Env
 	refused := refusedManifests()
@@ -173,6 +185,7 @@ var _ = Describe("After a client-side apply of the CRDs over older ones", Ordere
 			stored[name] = obj
 		}
 
+		addConversionWebhook(older)
 		runKubectl(ctx, older, "apply", "--server-side=false", "-f", filepath.Join(testenv.ChartDir(), "crds"))
 		for _, m := range []manifest{llmService(`replicas: -1`), llmConfig(`replicas: -1`), classicService(``), servingRuntime(``)} {
 			Eventually(func() error { return older.Client.Create(ctx, m.object("default", "new"), client.DryRunAll) }).

@@ -8,6 +8,7 @@ metadata:
 spec:
   conversion:
     strategy: None
+    webhook: null
   group: serving.kserve.io
   names:
     kind: LLMInferenceService
