@@ -29,6 +29,7 @@ const (
 	KeyOpenTelemetryCollector = "opentelemetryCollector"
 	KeyMultiNode              = "multiNode"
 	KeyScheduler              = "scheduler"
+	KeyPoolMigration          = "poolMigration"
 	KeyWVA                    = "autoscaling-wva-controller-config"
 )
 
@@ -53,6 +54,7 @@ type Config struct {
 	OpenTelemetryCollector OpenTelemetryCollector
 	MultiNode              MultiNode
 	Scheduler              Scheduler
+	PoolMigration          PoolMigration
 	WVA                    WVA
 
 	faults map[string]error
@@ -81,6 +83,7 @@ func Parse(data map[string]string, systemNamespace string) *Config {
 		OpenTelemetryCollector: parseKey(p, KeyOpenTelemetryCollector, parseOpenTelemetryCollector),
 		MultiNode:              parseKey(p, KeyMultiNode, parseMultiNode),
 		Scheduler:              parseKey(p, KeyScheduler, parseScheduler),
+		PoolMigration:          parseKey(p, KeyPoolMigration, parsePoolMigration),
 		WVA:                    parseKey(p, KeyWVA, parseWVA),
 		faults:                 p.faults,
 	}

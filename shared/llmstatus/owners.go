@@ -50,8 +50,11 @@ const (
 
 // pool-migrator's conditions.
 const (
-	PoolMirrored         = "PoolMirrored"
-	PoolMigrated         = "PoolMigrated"
+	// PoolMirrored is True while routes may name the v1alpha2 pool, and Unknown while it is being retired.
+	PoolMirrored = "PoolMirrored"
+	// PoolMigrated is absent until the service is to use the v1 pool, and True ever after.
+	PoolMigrated = "PoolMigrated"
+	// PoolMigrationBlocked is present while the migration needs a person.
 	PoolMigrationBlocked = "PoolMigrationBlocked"
 )
 
@@ -66,6 +69,9 @@ const (
 const (
 	// RouterKeys starts router-controller's keys. All others are workload-controller's.
 	RouterKeys = names.Prefix + "router-"
+	// PoolKey is router-controller's record that the route reached the v1 pool. Writer.RecordPoolV1 sets
+	// it, and no report removes it.
+	PoolKey = RouterKeys + "pool"
 	// SchemeKey is http or https: what the model pods speak, which may lag behind the ConfigMap.
 	SchemeKey = names.Prefix + "scheme"
 )
@@ -103,7 +109,11 @@ var (
 		copyFields: func(to, from *Status) {
 			to.URL, to.Addresses, to.Router = from.URL, from.Addresses, from.Router
 			to.Workloads = joinWorkloads(to.Workloads, from.Workloads)
+			recorded := to.Annotations[PoolKey]
 			to.Annotations = joinAnnotations(to.Annotations, from.Annotations)
+			if recorded != "" {
+				to.Annotations[PoolKey] = recorded
+			}
 		},
 	}
 	Migrator = Owner{

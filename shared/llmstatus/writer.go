@@ -43,6 +43,18 @@ func (w *Writer) Write(ctx context.Context, service *unstructured.Unstructured, 
 	return change, err
 }
 
+// RecordPoolV1 sets PoolKey, and nothing else. router-controller calls it before it moves a route, so
+// that no crash leaves a route on v1 without the record.
+func (w *Writer) RecordPoolV1(ctx context.Context, service *unstructured.Unstructured) error {
+	_, err := w.writer.Write(ctx, service, func(stored *Status) {
+		if stored.Annotations == nil {
+			stored.Annotations = map[string]string{}
+		}
+		stored.Annotations[PoolKey] = "v1"
+	})
+	return err
+}
+
 // announce records that a service came up, went down, or met a new fault.
 func (w *Writer) announce(service client.Object, before *api.Condition, after api.Condition) {
 	if before == nil {
