@@ -108,9 +108,7 @@ def add_tokenizer(out: gguf.GGUFWriter, model: Path) -> None:
     tokens = sorted(ids, key=ids.__getitem__)
     out.add_tokenizer_model("gpt2")
     out.add_token_list(tokens)
-    out.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
-    )
+    out.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
     gguf.SpecialVocab(model, load_merges=True).add_to_gguf(out)
 
 
