@@ -8,6 +8,10 @@ import (
 type Rules[T client.Object] struct {
 	// Optional kinds belong to a CRD that may be absent.
 	Optional bool
+	// Restless kinds are updated all the time by others, so only a child's coming or going wakes its owner.
+	Restless bool
+	// Adopt takes over an object that has a wanted child's name and no controller.
+	Adopt bool
 	// Default fills in what the server would. A missed default costs one extra write, not a loop.
 	Default func(want T)
 	// Keep copies into want what belongs to someone else. It must not change live.
@@ -28,6 +32,8 @@ type Kind struct {
 func Define[T client.Object](object T, rules Rules[T]) Kind {
 	return Kind{object: object, rules: Rules[client.Object]{
 		Optional: rules.Optional,
+		Restless: rules.Restless,
+		Adopt:    rules.Adopt,
 		Default: func(want client.Object) {
 			if rules.Default != nil {
 				rules.Default(want.(T))

@@ -26,6 +26,9 @@ type pass struct {
 
 func (p *pass) writeAll(ctx context.Context, want []client.Object) error {
 	for _, obj := range want {
+		if slices.ContainsFunc(p.now.items, func(live child) bool { return live.obj == obj }) {
+			continue
+		}
 		c := child{p.kindOf(obj), obj.DeepCopyObject().(client.Object)}
 		if err := p.write(ctx, c); err != nil {
 			return failure("write", c, err)
@@ -81,13 +84,17 @@ func (p *pass) reclaim(ctx context.Context, want child) error {
 	if err := p.live.Get(ctx, client.ObjectKeyFromObject(want.obj), live); err != nil {
 		return errors.Join(errStale, err)
 	}
-	if !metav1.IsControlledBy(live, p.owner) {
+	adopt := want.kind.rules.Adopt && metav1.GetControllerOfNoCopy(live) == nil
+	if !adopt && !metav1.IsControlledBy(live, p.owner) {
 		return problem.New(problem.NameConflict,
 			"%s exists and does not belong to this service, so it is left alone; delete it, or give the service another name", want)
 	}
-	if !p.selector.Matches(labels.Set(live.GetLabels())) {
+	if adopt || !p.selector.Matches(labels.Set(live.GetLabels())) {
 		patch := client.MergeFromWithOptions(live.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 		live.SetLabels(overlay(live.GetLabels(), nil, want.obj.GetLabels()))
+		if adopt {
+			live.SetOwnerReferences(append(live.GetOwnerReferences(), want.obj.GetOwnerReferences()...))
+		}
 		if err := p.client.Patch(ctx, live, patch); err != nil {
 			return err
 		}

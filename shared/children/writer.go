@@ -21,8 +21,10 @@ import (
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -36,6 +38,7 @@ const ownerIndex = "controller-uid"
 type Writer struct {
 	client   client.Client
 	live     client.Reader
+	inputs   client.Reader
 	events   events.EventRecorder
 	owner    schema.GroupKind
 	selector labels.Selector
@@ -53,7 +56,7 @@ type watched struct {
 // NewWriter caches the given kinds. The selector must match every child of this controller and none
 // of another's, since it is what divides a service's children between controllers.
 func NewWriter(a *app.App, owner schema.GroupKind, selector labels.Selector, kinds ...Kind) *Writer {
-	w := &Writer{client: a.GetClient(), live: a.GetAPIReader(), events: a.Events, owner: owner, selector: selector}
+	w := &Writer{client: a.GetClient(), live: a.GetAPIReader(), inputs: a.Watches, events: a.Events, owner: owner, selector: selector}
 	for _, kind := range kinds {
 		w.kinds = append(w.kinds, &watched{Kind: kind, cache: a.Watches.PrivateCache(watch.Kind{
 			Object:   kind.object,
@@ -83,7 +86,8 @@ func (w *Writer) Sources() []source.Source {
 	})
 	var sources []source.Source
 	for _, kind := range w.kinds {
-		sources = append(sources, kind.cache.Source(toOwner))
+		wakes := predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return !kind.rules.Restless }}
+		sources = append(sources, kind.cache.Source(toOwner, wakes))
 	}
 	return sources
 }
@@ -125,7 +129,8 @@ func (w *Writer) newList(kind *watched) (client.ObjectList, error) {
 
 // Sync writes the wanted children in order and then deletes the rest of live. It stops at the first
 // error, so put a child after those it depends on. It returns the children as they now are, also
-// with an error. Pass no wanted children to delete all; never call it after a failed render.
+// with an error. A member of live that is itself in want is kept as it is. Pass no wanted children
+// to delete all; never call it after a failed render.
 func (w *Writer) Sync(ctx context.Context, owner client.Object, live Set, want []client.Object) (Set, error) {
 	p := &pass{Writer: w, owner: owner, now: live}
 	defer p.finish(ctx)
