@@ -1,2 +1,52 @@
 router:
-  scheduler: {}
+  scheduler:
+    tokenizer:
+      template:
+        automountServiceAccountToken: false
+        containers:
+          - name: main
+            image: docker.io/vllm/vllm-openai-cpu:v0.23.0@sha256:89e1fbe829038b1a560601990c8ec89625c622a969fcbc8f10ce48b6139795be
+            imagePullPolicy: IfNotPresent
+            # No shell stands between, so the user's args reach vLLM. router-controller drops empty words.
+            command:
+              - vllm
+              - launch
+              - render
+              - /mnt/models/base
+              - --port=8000
+              - "{{ if .GlobalConfig.EnableTLS }}--enable-ssl-refresh{{ end }}"
+              - "{{ if .GlobalConfig.EnableTLS }}--ssl-certfile=/var/run/kserve/tls/tls.crt{{ end }}"
+              - "{{ if .GlobalConfig.EnableTLS }}--ssl-keyfile=/var/run/kserve/tls/tls.key{{ end }}"
+            env:
+              - {name: HF_HOME, value: /tmp/hf}
+              - {name: DO_NOT_TRACK, value: "1"}
+            ports:
+              - {name: render-http, containerPort: 8000, protocol: TCP}
+            readinessProbe:
+              httpGet:
+                path: /health
+                port: render-http
+                scheme: "{{ if .GlobalConfig.EnableTLS }}HTTPS{{ else }}HTTP{{ end }}"
+              initialDelaySeconds: 30
+              periodSeconds: 10
+              timeoutSeconds: 5
+              failureThreshold: 60
+            resources:
+              requests: {cpu: "1", memory: 4Gi}
+              limits: {cpu: "4", memory: 12Gi}
+            terminationMessagePolicy: FallbackToLogsOnError
+            securityContext:
+              runAsNonRoot: false # The image has no other user.
+              allowPrivilegeEscalation: false
+              readOnlyRootFilesystem: true
+              seccompProfile: {type: RuntimeDefault}
+              capabilities:
+                drop: [ALL]
+            volumeMounts:
+              - {name: tmp-dir, mountPath: /tmp}
+              - {name: tls-certs, mountPath: /var/run/kserve/tls, readOnly: true}
+        volumes:
+          - {name: tmp-dir, emptyDir: {}}
+          - name: tls-certs
+            secret:
+              secretName: '{{ ChildName .Name "-kserve-self-signed-certs" }}'

@@ -1,0 +1,176 @@
+// Package pluginconfig decides which EndpointPickerConfig the endpoint picker runs with, and brings
+// a config and flags that were written for an older picker up to the version that will read them.
+//
+// It is pure: words and text go in, and words come out.
+package pluginconfig
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+const (
+	// InvalidSchedulerConfig is the reason of every problem that this package returns.
+	InvalidSchedulerConfig = "InvalidSchedulerConfig"
+	// VersionAnnotation, on the picker's pods, says which version's config they read.
+	VersionAnnotation = "app.kubernetes.io/version"
+	// TokenizerModelPath is where a tokenizer finds the model's files, and so what it calls the model.
+	TokenizerModelPath = "/mnt/models/base"
+	// MaxText keeps the config within the 128 KiB that Linux allows one argument.
+	MaxText = 120 << 10
+
+	configField   = "spec.router.scheduler.config"
+	templateField = "spec.router.scheduler.template"
+)
+
+// The flags that give a config. Early pickers spelt them in camel case.
+var (
+	textFlags = []string{"config-text", "configText"}
+	fileFlags = []string{"config-file", "configFile"}
+)
+
+// Input is all that the config depends on.
+type Input struct {
+	CommandLine CommandLine
+	// Text is what scheduler.config holds or refers to, if anything.
+	Text string
+	// Version is the value of VersionAnnotation. Without one, nothing is upgraded.
+	Version string
+	// Shape chooses the default config.
+	Shape Shape
+	// ModelTLS says that the model pods serve their metrics over https.
+	ModelTLS bool
+	// TokenizerURL is where the tokenizer listens, if one runs.
+	TokenizerURL string
+}
+
+// Output is how to start the picker.
+type Output struct {
+	// CommandLine includes the config.
+	CommandLine CommandLine
+	// Default says that the config is the default one for Input.Shape.
+	Default bool
+	// SidecarObsolete says that this picker has no use for a tokenizer container in its own pod.
+	SidecarObsolete bool
+	// Warnings name what was written but has no effect, or should be rewritten.
+	Warnings []string
+}
+
+// edit is a config and a command line on their way through the upgrades.
+type edit struct {
+	Output
+	// doc is nil if the config is in a file, which only the picker can read.
+	doc     document
+	version *semver.Version
+}
+
+// Resolve returns the command line with the config that applies. Every error is a problem.
+func Resolve(in Input) (Output, error) {
+	e := &edit{Output: Output{CommandLine: in.CommandLine.Clone()}}
+	var err error
+	if e.version, err = parseVersion(in.Version); err != nil {
+		return Output{}, err
+	}
+	text, field := e.choose(in)
+	if field != "" {
+		if e.doc, err = parse(text); err != nil {
+			return Output{}, problem.New(InvalidSchedulerConfig, "%s is not an EndpointPickerConfig: %.500s", field, err)
+		}
+	}
+	original := e.doc.String()
+	if err := e.upgrade(); err != nil {
+		return Output{}, err
+	}
+	if in.ModelTLS {
+		e.scrapeOverTLS()
+	}
+	if in.TokenizerURL != "" {
+		e.doc.useTokenizer(in.TokenizerURL)
+	}
+	if e.doc == nil {
+		return e.Output, nil
+	}
+	// A config that needed no change keeps its author's comments and order.
+	if edited := e.doc.String(); edited != original {
+		text = edited
+	}
+	if len(text) > MaxText {
+		return Output{}, problem.New(InvalidSchedulerConfig, "%s: %v", field, errTooLong)
+	}
+	e.CommandLine.set(text, textFlags...)
+	return e.Output, nil
+}
+
+// choose returns the config's text and the field that it came from, or nothing for a file.
+func (e *edit) choose(in Input) (text, field string) {
+	given, hasText := e.CommandLine.Value(textFlags...)
+	_, hasFile := e.CommandLine.Value(fileFlags...)
+	switch {
+	case in.Text != "":
+		if hasText || hasFile {
+			e.warn("the config flag in %s has no effect, since %s is set; remove one of them", templateField, configField)
+			e.CommandLine.Remove(slices.Concat(textFlags, fileFlags)...)
+		}
+		return in.Text, configField
+	case hasText:
+		return given, "--config-text in " + templateField
+	case hasFile:
+		return "", ""
+	}
+	e.Default = true
+	return defaultConfig(in.Shape, e.before(v09)).String(), "the default config"
+}
+
+func (e *edit) warn(format string, args ...any) {
+	e.Warnings = append(e.Warnings, fmt.Sprintf(format, args...))
+}
+
+// before is false for a picker of unknown version, which is taken to be a current one.
+func (e *edit) before(version *semver.Version) bool {
+	return e.version != nil && e.version.LessThan(version)
+}
+
+// parseVersion drops a pre-release suffix: a release candidate reads the config of its release.
+func parseVersion(text string) (*semver.Version, error) {
+	if text == "" {
+		return nil, nil
+	}
+	v, err := semver.StrictNewVersion(strings.TrimPrefix(text, "v"))
+	if err != nil {
+		return nil, problem.New(InvalidSchedulerConfig,
+			"spec.router.scheduler.annotations[%s] is %.60q; give the endpoint picker's version, as in 0.10.0", VersionAnnotation, text)
+	}
+	return semver.New(v.Major(), v.Minor(), v.Patch(), "", ""), nil
+}
+
+// scrapeOverTLS tells the picker to read the model servers' metrics over https, unless its owner
+// has said how.
+func (e *edit) scrapeOverTLS() {
+	_, given := e.CommandLine.Value(SchemeFlag)
+	switch {
+	case given:
+	case e.before(v010):
+		e.CommandLine.Args = append(e.CommandLine.Args, "--"+SchemeFlag+"=https")
+	case e.doc == nil:
+		e.warn("the model pods speak https, which cannot be written into the scheduler's --config-file; "+
+			"give plugin %s the parameter scheme: https there", metricsSource)
+	default:
+		source := e.doc.ensure(metricsSource)
+		if scheme := source.child(keyParameters).setDefault("scheme", "https"); scheme != "https" {
+			e.warn("the model pods speak https, but plugin %s has another scheme and will read no metrics; remove that parameter", metricsSource)
+		}
+	}
+}
+
+func (d document) useTokenizer(url string) {
+	for _, producer := range d.ofType(tokenProducer) {
+		parameters := producer.child(keyParameters)
+		parameters.setDefault("modelName", TokenizerModelPath)
+		parameters.child("vllm").setDefault("url", url)
+	}
+}

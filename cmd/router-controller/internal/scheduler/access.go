@@ -1,0 +1,106 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/names"
+)
+
+// addAccess adds the account and what it may do. Tokenizer may be nil.
+func (r *rendering) addAccess(picker, tokenizer *appsv1.Deployment) {
+	generated := r.Service.Child(suffixAccount)
+	account := cmp.Or(accountOf(&picker.Spec.Template.Spec), defaultAccount)
+	if account == generated || tokenizer != nil && accountOf(&tokenizer.Spec.Template.Spec) == generated {
+		r.Objects = append(r.Objects, r.keptAccount())
+	}
+	role := r.role()
+	r.Objects = append(r.Objects, role, &rbacv1.RoleBinding{
+		ObjectMeta: r.meta(suffixRoleBinding),
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name},
+		Subjects:   subjects(r.Service.Namespace, account),
+	})
+	if elects(picker) {
+		for _, name := range r.leaseNames() {
+			lease := &coordinationv1.Lease{ObjectMeta: r.meta("")}
+			lease.Name = name
+			r.Objects = append(r.Objects, lease)
+		}
+	}
+
+	switch on, given := commandLine(&picker.Spec.Template.Spec).Switch(metricsAuthFlag); {
+	case given && !on:
+	case account == generated:
+		r.reviewer = account
+	default:
+		r.warn("the scheduler runs under ServiceAccount %s, which Quartet does not bind to %s; %s", account, authDelegator, metricsCure)
+	}
+}
+
+const metricsCure = "to read the scheduler's metrics, make that binding yourself, or pass --" + metricsAuthFlag + "=false"
+
+func (o *Observed) meta(suffix string) metav1.ObjectMeta {
+	return llm.ChildMeta(o.Service, suffix, llm.ComponentScheduler)
+}
+
+func subjects(namespace, account string) []rbacv1.Subject {
+	return []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: account}}
+}
+
+// bookkeeping starts the annotations that describe one account, and would be wrong on another.
+var bookkeeping = []string{names.Prefix, "kubectl.kubernetes.io/", "meta.helm.sh/", "argocd.argoproj.io/", "openshift.io/"}
+
+// account is the generated account. Annotations carry a cloud identity, so they are copied only
+// from an account that the service names.
+func (o *Observed) account() *corev1.ServiceAccount {
+	meta := o.meta(suffixAccount)
+	if o.modelAccount != nil && o.modelAccountName() != "" {
+		for key, value := range o.modelAccount.Annotations {
+			if !slices.ContainsFunc(bookkeeping, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+				metav1.SetMetaDataAnnotation(&meta, key, value)
+			}
+		}
+	}
+	return children.Account(meta, o.modelAccount)
+}
+
+// keptAccount lets an account that only a pinned template still names keep the Secrets it has.
+func (r *rendering) keptAccount() *corev1.ServiceAccount {
+	o := r.Observed
+	name := o.Service.Child(suffixAccount)
+	if o.pickerPod().ServiceAccountName != name && o.tokenizerPod().ServiceAccountName != name {
+		o.modelAccount = children.Get[corev1.ServiceAccount](r.live, name)
+	}
+	return o.account()
+}
+
+// leaseNames are what a picker may call its Lease. llm-d changed the ending when it took over the
+// Inference Extension's code, and an image does not say which it has.
+func (o *Observed) leaseNames() []string {
+	stem := "epp-" + o.Service.Namespace + "-" + o.Service.PoolName()
+	return []string{stem + ".gateway-api-inference-extension.sigs.k8s.io", stem + ".llm-d.ai"}
+}
+
+func (o *Observed) role() *rbacv1.Role {
+	read := func(groups []string, resources ...string) rbacv1.PolicyRule {
+		return rbacv1.PolicyRule{APIGroups: groups, Resources: resources, Verbs: []string{"get", "list", "watch"}}
+	}
+	return &rbacv1.Role{ObjectMeta: o.meta(suffixRole), Rules: []rbacv1.PolicyRule{
+		read([]string{corev1.GroupName}, "pods"),
+		read([]string{llm.PoolGroupV1, llm.PoolGroupV1alpha2}, "inferencepools", "inferenceobjectives", "inferencemodels"),
+		read([]string{llm.PoolGroupV1alpha2}, "inferencemodelrewrites", "inferencepoolimports"),
+		read([]string{"llm-d.ai"}, "inferenceobjectives", "inferencemodelrewrites"),
+		read([]string{"discovery.k8s.io"}, "endpointslices"),
+		// RBAC cannot limit create to a name, so the Leases are made for the picker.
+		{APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, ResourceNames: o.leaseNames(), Verbs: []string{"get", "update"}},
+	}}
+}

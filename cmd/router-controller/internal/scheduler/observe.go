@@ -1,0 +1,136 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/pluginconfig"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/storage"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// Observed is everything that Render goes by.
+type Observed struct {
+	Service *llm.Service
+	Config  *config.Config
+	// Release rolls the pods even if their tenant did not ask. Observe leaves it false.
+	Release bool
+
+	// modelAccount lends the generated account its Secrets. It is nil if "default" does not exist.
+	modelAccount *corev1.ServiceAccount
+	// The credentials with which each pod downloads a tokenizer's files, if it does.
+	pickerCredentials, tokenizerCredentials storage.Credentials
+}
+
+// Observe reads the accounts and credentials that a service's scheduler depends on. For a service
+// without a managed scheduler it reads nothing.
+func Observe(ctx context.Context, reader watch.Reader, cfg *config.Config, s *llm.Service) (Observed, error) {
+	o := Observed{Service: s, Config: cfg}
+	if !s.ManagesScheduler() {
+		return o, nil
+	}
+	picker, tokenizer := o.pickerPod(), o.tokenizerPod()
+	account, err := o.readAccount(ctx, reader, templateField, picker)
+	if err != nil {
+		return o, err
+	}
+	if container(picker, sidecarContainer) != nil {
+		if o.pickerCredentials, err = o.readCredentials(ctx, reader, account, picker, sidecarContainer); err != nil {
+			return o, err
+		}
+	}
+	if !s.Tokenizer {
+		return o, nil
+	}
+	if account, err = o.readAccount(ctx, reader, tokenizerField, tokenizer); err == nil {
+		o.tokenizerCredentials, err = o.readCredentials(ctx, reader, account, tokenizer, llm.MainContainer)
+	}
+	return o, inTokenizer(err)
+}
+
+// pickerPod returns a copy of the picker's pod spec, with its account named.
+func (o *Observed) pickerPod() *corev1.PodSpec {
+	return withAccount(o.Service.Scheduler().Template, o.Service.Child(suffixAccount))
+}
+
+// tokenizerPod returns a copy of the tokenizer's pod spec. It shares the picker's account, for its
+// pull secrets and its cloud identity, unless it names one.
+func (o *Observed) tokenizerPod() *corev1.PodSpec {
+	var template *corev1.PodSpec
+	if tokenizer := o.Service.Scheduler().Tokenizer; tokenizer != nil {
+		template = tokenizer.Template
+	}
+	return withAccount(template, o.pickerPod().ServiceAccountName)
+}
+
+func withAccount(template *corev1.PodSpec, account string) *corev1.PodSpec {
+	pod := cmp.Or(template, &corev1.PodSpec{}).DeepCopy()
+	pod.ServiceAccountName = cmp.Or(accountOf(pod), account)
+	return pod
+}
+
+func accountOf(pod *corev1.PodSpec) string {
+	return cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
+}
+
+func (o *Observed) modelAccountName() string {
+	return accountOf(ptr.To(ptr.Deref(o.Service.Spec.Template, corev1.PodSpec{})))
+}
+
+// readAccount returns a pod's account, as it is or as it will be generated.
+func (o *Observed) readAccount(ctx context.Context, reader watch.Reader, field string, pod *corev1.PodSpec) (*corev1.ServiceAccount, error) {
+	namespace := o.Service.Namespace
+	if pod.ServiceAccountName != o.Service.Child(suffixAccount) {
+		return findAccount(ctx, reader, namespace, field, pod.ServiceAccountName)
+	}
+	var err error
+	o.modelAccount, err = findAccount(ctx, reader, namespace, "spec.template", o.modelAccountName())
+	return o.account(), err
+}
+
+// findAccount lets an account be missing only if the field names none.
+func findAccount(ctx context.Context, reader watch.Reader, namespace, field, name string) (*corev1.ServiceAccount, error) {
+	account, err := watch.Find[corev1.ServiceAccount](ctx, reader, namespace, cmp.Or(name, defaultAccount))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("read ServiceAccount %s/%s: %w", namespace, cmp.Or(name, defaultAccount), err)
+	case account == nil && name != "":
+		return nil, problem.New(storage.ServiceAccountNotFound,
+			"%s.serviceAccountName: no ServiceAccount %.300q exists in namespace %s; create it, or remove the field", field, name, namespace)
+	}
+	return account, nil
+}
+
+func (o *Observed) readCredentials(
+	ctx context.Context, reader watch.Reader, account *corev1.ServiceAccount, pod *corev1.PodSpec, consumer string,
+) (storage.Credentials, error) {
+	if !o.Service.AttachesStorage() || !o.tokenizerFiles(consumer).NeedsDownload(pod) {
+		return storage.Credentials{}, nil
+	}
+	return storage.ReadAccountCredentials(ctx, reader, o.Config, account, o.Service.Annotations)
+}
+
+// tokenizerPatterns leave out the weights, which a tokenizer never reads.
+var tokenizerPatterns = []string{"*.json", "*.txt", "*.model", "*.model.v*", "*.tiktoken", "*.jinja", "*.py"}
+
+// tokenizerFiles asks for the base model's vocabulary, configuration and chat template.
+func (o *Observed) tokenizerFiles(consumer string) storage.Request {
+	model := o.Service.Spec.Model
+	request := storage.Request{
+		Dialect: storage.LLM, Config: o.Config, Namespace: o.Service.Namespace, Consumers: []string{consumer},
+		Sources:       []storage.Source{{URI: model.URI, Path: pluginconfig.TokenizerModelPath, Field: "spec.model.uri"}},
+		AllowPatterns: tokenizerPatterns,
+	}
+	if c := model.Confidential; c != nil && c.Enabled {
+		// Encrypted files have other endings, which a filter would leave out.
+		request.Confidential, request.AllowPatterns = &storage.Confidential{ResourceID: ptr.Deref(c.ResourceID, "")}, nil
+	}
+	return request
+}

@@ -1,0 +1,167 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/pluginconfig"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/names"
+)
+
+const (
+	// sidecarContainer is the tokenizer that older presets run in the picker's pod.
+	sidecarContainer = "tokenizer"
+
+	electionFlag    = "ha-enable-leader-election"
+	tracingFlag     = "tracing"
+	metricsAuthFlag = "metrics-endpoint-auth"
+)
+
+// picker renders the endpoint picker's Deployment. Tokenizer is the pinned one, or nil.
+func (r *rendering) picker(tokenizer *appsv1.Deployment) (*appsv1.Deployment, error) {
+	spec, pod := r.Service.Scheduler(), r.pickerPod()
+	if err := checkPod(templateField, pod); err != nil {
+		return nil, err
+	}
+	in := pluginconfig.Input{
+		Text:         r.Service.SchedulerConfig,
+		Version:      spec.Annotations[pluginconfig.VersionAnnotation],
+		Shape:        pluginconfig.Shape{Disaggregated: r.Service.Spec.Prefill != nil, Adapters: len(r.Service.Adapters()) > 0},
+		ModelTLS:     r.modelTLS(),
+		TokenizerURL: tokenizerURL(tokenizer),
+	}
+	several := r.severalPickers()
+	in.CommandLine = r.pickerFlags(commandLine(pod), several)
+	out, err := pluginconfig.Resolve(in)
+	if err != nil {
+		return nil, err
+	}
+	r.Warnings = append(r.Warnings, out.Warnings...)
+	main := container(pod, llm.MainContainer)
+	main.Command, main.Args = out.CommandLine.Command, out.CommandLine.Args
+	main.Env = r.Service.WithTracingEnv(main.Env, "inference-scheduler")
+
+	if out.SidecarObsolete {
+		pod.Containers = slices.DeleteFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == sidecarContainer })
+	}
+	if container(pod, sidecarContainer) != nil {
+		if err := r.attachModel(pod, sidecarContainer, r.pickerCredentials); err != nil {
+			return nil, err
+		}
+	}
+
+	d := r.deployment(suffixDeployment, llm.ComponentScheduler, pod)
+	d.Spec.Replicas = spec.Replicas
+	// A standby never becomes ready, so a rolling update would wait for ever.
+	d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	r.addPodMetadata(&d.Spec.Template.ObjectMeta)
+	r.pinPicker(d, append(r.pickerInputs(in, out), several))
+	return d, nil
+}
+
+// pinPicker counts the model among the inputs only for pods that hold a copy of its tokenizer. That
+// is judged by the pods that are to run, since a preset that brings or drops the sidecar is the
+// platform's doing and must not look like an edit.
+func (r *rendering) pinPicker(d *appsv1.Deployment, inputs []any) {
+	inputsOf := func(d *appsv1.Deployment) []any {
+		if d == nil || container(&d.Spec.Template.Spec, sidecarContainer) == nil {
+			return inputs
+		}
+		return slices.Concat(inputs, r.modelInputs())
+	}
+	rendered, live := d.DeepCopy(), children.Get[appsv1.Deployment](r.live, d.Name)
+	r.pin(d, inputsOf(live)...)
+	if len(inputsOf(d)) != len(inputsOf(live)) {
+		*d = *rendered
+		r.pin(d, inputsOf(d)...)
+	}
+}
+
+// pickerInputs are what rolls the picker when it changes: what its tenant wrote, and what the pods
+// that it talks to speak.
+func (r *rendering) pickerInputs(in pluginconfig.Input, out pluginconfig.Output) []any {
+	const path = "router.scheduler."
+	var text string
+	if len(r.Service.TenantInputs(path+"config")) > 0 {
+		text = in.Text
+	}
+	// Prefill and adapters matter only to the default config.
+	shaped := out.Default
+	return []any{
+		r.Service.TenantInputs(path+"template", path+"labels", path+"annotations", "tracing"),
+		text, shaped && in.Shape.Disaggregated, shaped && in.Shape.Adapters, in.ModelTLS, in.TokenizerURL,
+	}
+}
+
+// modelTLS goes by the model pods that run, whose template may be older than the ConfigMap.
+func (r *rendering) modelTLS() bool {
+	if scheme, reported := r.Service.Status.Annotations[llmstatus.SchemeKey]; reported {
+		return scheme == "https"
+	}
+	return r.Config.Ingress.EnableLLMInferenceServiceTLS
+}
+
+// severalPickers also holds when replicas is taken out of the spec, which leaves the live count.
+func (r *rendering) severalPickers() bool {
+	if replicas := r.Service.Scheduler().Replicas; replicas != nil {
+		return *replicas > 1
+	}
+	live := children.Get[appsv1.Deployment](r.live, r.Service.Child(suffixDeployment))
+	return live != nil && ptr.Deref(live.Spec.Replicas, 1) > 1 && elects(live)
+}
+
+func (r *rendering) pickerFlags(line pluginconfig.CommandLine, several bool) pluginconfig.CommandLine {
+	if _, given := line.Switch(electionFlag); several && !given {
+		line.Args = append(line.Args, "--"+electionFlag)
+	}
+	if _, given := line.Switch(tracingFlag); r.Service.Spec.Tracing != nil && !given {
+		line.Args = append(line.Args, "--"+tracingFlag+"=true")
+	}
+	// KServe's presets take this flag from the ConfigMap, which the model pods do not follow yet.
+	if r.Config.Ingress.EnableLLMInferenceServiceTLS && !r.modelTLS() {
+		line.Remove(pluginconfig.SchemeFlag)
+	}
+	return line
+}
+
+// addPodMetadata keeps out the labels that say what a pod is: with them, the picker would leave its
+// own Deployment, or join the pool.
+func (r *rendering) addPodMetadata(meta *metav1.ObjectMeta) {
+	spec := r.Service.Scheduler()
+	for _, key := range slices.Sorted(maps.Keys(spec.Labels)) {
+		own, isOurs := meta.Labels[key]
+		if value := spec.Labels[key]; isOurs && own != value || key == llm.LabelServing && value == llm.Serving {
+			r.warn("spec.router.scheduler.labels[%s] has no effect, since pods are selected by that label; remove it", key)
+		} else {
+			meta.Labels[key] = value
+		}
+	}
+	meta.Annotations = maps.Clone(spec.Annotations)
+	for _, key := range []string{names.StopAnnotation, names.RolloutAnnotation} {
+		if _, set := meta.Annotations[key]; set {
+			delete(meta.Annotations, key)
+			r.warn("spec.router.scheduler.annotations[%s] has no effect; put it in metadata.annotations", key)
+		}
+	}
+}
+
+func commandLine(pod *corev1.PodSpec) pluginconfig.CommandLine {
+	main := container(pod, llm.MainContainer)
+	if main == nil {
+		return pluginconfig.CommandLine{}
+	}
+	return pluginconfig.CommandLine{Command: main.Command, Args: main.Args}.Clone()
+}
+
+func elects(picker *appsv1.Deployment) bool {
+	on, _ := commandLine(&picker.Spec.Template.Spec).Switch(electionFlag)
+	return on
+}

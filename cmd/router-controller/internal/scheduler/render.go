@@ -1,0 +1,193 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/pin"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/storage"
+)
+
+// Rendered is a service's scheduler as it should be.
+type Rendered struct {
+	// Objects are the children, in the order in which to write them.
+	Objects []client.Object
+	// Warnings name what the spec asks for in vain.
+	Warnings []string
+
+	// pins is what became of each Deployment's template, by the Deployment's name.
+	pins map[string]pin.Outcome
+	// reviewer is the generated account, if the picker runs under it and checks who reads its metrics.
+	reviewer string
+}
+
+// rendering is one call of Render.
+type rendering struct {
+	Observed
+	Rendered
+	live children.Set
+}
+
+// Render returns the wanted children. Every error is a problem, after which the live children must
+// be left as they are.
+func Render(o Observed, live children.Set) (Rendered, error) {
+	if !o.Service.ManagesScheduler() {
+		return Rendered{}, nil
+	}
+	r := &rendering{Observed: o, live: live, Rendered: Rendered{pins: map[string]pin.Outcome{}}}
+	if err := r.checkServiceName(); err != nil {
+		return Rendered{}, err
+	}
+	tokenizer, err := r.tokenizer()
+	if err != nil {
+		return Rendered{}, inTokenizer(err)
+	}
+	picker, err := r.picker(tokenizer)
+	if err != nil {
+		return Rendered{}, err
+	}
+	if tokenizer == nil {
+		tokenizer = r.heldTokenizer(picker)
+	}
+
+	// From here on all follows the pinned templates, which may be older than the spec.
+	r.addAccess(picker, tokenizer)
+	r.Objects = append(r.Objects, service(ServiceName(o.Service), picker, "grpc", "grpc-health", "metrics", "zmq"), picker)
+	if tokenizer != nil {
+		r.Objects = append(r.Objects, service(tokenizer.Name, tokenizer, tokenizerPort), tokenizer)
+	}
+	return r.Rendered, nil
+}
+
+func (r *rendering) checkServiceName() error {
+	name := ServiceName(r.Service)
+	if name == r.Service.Child(llm.SuffixWorkloadService) || name == r.Service.Child(llm.SuffixTokenizer) {
+		return problem.New(problem.InvalidSpec, "spec.router.scheduler.pool.spec.endpointPickerRef.name is %s, "+
+			"which is the name of another of this service's Services; choose a different one", name)
+	}
+	return nil
+}
+
+func (r *rendering) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *rendering) deployment(suffix, component string, pod *corev1.PodSpec) *appsv1.Deployment {
+	for i := range pod.Containers {
+		pod.Containers[i].Command = withoutBlanks(pod.Containers[i].Command)
+	}
+	return &appsv1.Deployment{
+		ObjectMeta: llm.ChildMeta(r.Service, suffix, component),
+		Spec: appsv1.DeploymentSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: llm.Labels(r.Service.Name, component)},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: llm.Labels(r.Service.Name, component)}, Spec: *pod},
+		},
+	}
+}
+
+// pin swaps the Deployment's template for the pinned one, unless these inputs have changed.
+func (r *rendering) pin(want *appsv1.Deployment, inputs ...any) {
+	r.pins[want.Name] = pin.Deployment(want, children.Get[appsv1.Deployment](r.live, want.Name), pin.Inputs{
+		Hash:    pin.HashInputs(inputs...),
+		Rollout: r.Service.Annotations[names.RolloutAnnotation],
+		Proven:  r.Service.Status.Annotations[provenKey(want.Labels[llm.LabelComponent])],
+		Release: r.Release,
+	})
+}
+
+// provenKey is where the status remembers that a component's template has had a ready pod.
+func provenKey(component string) string {
+	return llmstatus.RouterKeys + "proven-" + strings.TrimPrefix(component, llm.ComponentRouter+"-")
+}
+
+// modelInputs are the tenant's inputs to attachModel.
+func (r *rendering) modelInputs() []any {
+	return []any{
+		r.Service.TenantInputs("model.uri", "model.confidential", "storageInitializer", "template.serviceAccountName"),
+		r.Service.Annotations[r.Config.Credentials.StorageSecretNameAnnotation],
+	}
+}
+
+// attachModel gives a container the files of the model's tokenizer.
+func (r *rendering) attachModel(pod *corev1.PodSpec, consumer string, credentials storage.Credentials) error {
+	if !r.Service.AttachesStorage() {
+		return nil
+	}
+	request := r.tokenizerFiles(consumer)
+	request.Credentials = credentials
+	result, err := storage.Attach(pod, request)
+	if len(result.Overridden) > 0 {
+		r.warn("the %s of a tokenizer's init container %s cannot be replaced; remove them", strings.Join(result.Overridden, " and "), storage.InitializerName)
+	}
+	return err
+}
+
+// service exposes those of the named ports, given in order, that the Deployment's pods have.
+func service(name string, d *appsv1.Deployment, ports ...string) *corev1.Service {
+	labels := func() map[string]string { return llm.Labels(d.Labels[llm.LabelName], d.Labels[llm.LabelComponent]) }
+	s := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: d.Namespace, Labels: labels()},
+		Spec:       corev1.ServiceSpec{Selector: labels()},
+	}
+	for _, name := range ports {
+		if port, ok := namedPort(&d.Spec.Template.Spec, name); ok {
+			s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{
+				Name: name, Port: port.ContainerPort, Protocol: port.Protocol, TargetPort: intstr.FromString(name),
+			})
+		}
+	}
+	return s
+}
+
+func namedPort(pod *corev1.PodSpec, name string) (corev1.ContainerPort, bool) {
+	for _, c := range pod.Containers {
+		if i := slices.IndexFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == name }); i >= 0 {
+			return c.Ports[i], true
+		}
+	}
+	return corev1.ContainerPort{}, false
+}
+
+func container(pod *corev1.PodSpec, name string) *corev1.Container {
+	if i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
+		return &pod.Containers[i]
+	}
+	return nil
+}
+
+func checkPod(field string, pod *corev1.PodSpec) error {
+	if container(pod, llm.MainContainer) == nil {
+		return problem.New(problem.InvalidSpec, "%s.containers has none named %s, and the preset gives none; add it", field, llm.MainContainer)
+	}
+	for _, c := range pod.Containers {
+		// Most often the container was given another name, and so missed the preset.
+		if c.Image == "" {
+			return problem.New(problem.InvalidSpec, "%s has a container %.70q with no image; set one, or name the container %s", field, c.Name, llm.MainContainer)
+		}
+	}
+	return nil
+}
+
+// withoutBlanks drops the words that a preset's conditions left empty. One that follows a bare flag
+// may be that flag's value, and stays.
+func withoutBlanks(words []string) []string {
+	var kept []string
+	for i, word := range words {
+		if word != "" || i > 0 && strings.HasPrefix(words[i-1], "-") && !strings.Contains(words[i-1], "=") {
+			kept = append(kept, word)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,66 @@
+// Package scheduler owns what runs a service's endpoint picker: its Deployment, Service, account,
+// permissions and Leases, and the tokenizer. It only reads users' accounts and Secrets. The pool
+// that the picker serves is the router's.
+//
+// A pass is Observe, Render, a write of Rendered.Objects, Bindings.Sync, and Report. A service that
+// is stopped or has no managed scheduler renders nothing, and pruning does the rest.
+package scheduler
+
+import (
+	"cmp"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+const (
+	suffixDeployment  = "-kserve-router-scheduler"
+	suffixAccount     = "-epp-sa"
+	suffixRole        = "-epp-role"
+	suffixRoleBinding = "-epp-rb"
+
+	defaultAccount = "default"
+
+	templateField  = "spec.router.scheduler.template"
+	tokenizerField = "spec.router.scheduler.tokenizer.template"
+)
+
+// Kinds are the kinds of child that Render makes.
+var Kinds = []children.Kind{
+	children.ServiceAccounts, children.Roles, children.RoleBindings, children.Services, children.Deployments,
+	// A Lease's spec is the pickers'. Under KServe they made the Lease themselves, with no owner.
+	children.Define(&coordinationv1.Lease{}, children.Rules[*coordinationv1.Lease]{
+		Keep:     func(live, want *coordinationv1.Lease) { want.Spec = *live.Spec.DeepCopy() },
+		Restless: true,
+		Adopt:    true,
+	}),
+}
+
+// Watch declares what Observe and llm.ListPods read, and returns the source of pods' events.
+func Watch(watches *watch.Set) source.Source {
+	watches.Named(watch.Kind{Object: &corev1.ServiceAccount{}})
+	watches.Named(watch.Kind{Object: &corev1.Secret{}})
+	ours, err := labels.NewRequirement(llm.LabelComponent, selection.In, []string{llm.ComponentScheduler, llm.ComponentTokenizer})
+	if err != nil {
+		panic(err)
+	}
+	return llm.WatchPods(watches, labels.SelectorFromSet(labels.Set{llm.LabelPartOf: llm.PartOf}).Add(*ours))
+}
+
+// ServiceName is the name of the Service in front of a managed picker: the one that its pool names.
+func ServiceName(s *llm.Service) string {
+	var named string
+	if pool := s.Scheduler().Pool; pool != nil {
+		if ref := pool.Spec.ToV1().EndpointPickerRef; ref != nil && ref.Kind == "Service" {
+			named = string(ref.Name)
+		}
+	}
+	return cmp.Or(named, s.Child(llm.SuffixPickerService))
+}
