@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,13 +37,24 @@ func (e *Error) Unwrap() error { return e.err }
 // changing matches the parts of a refusal that differ from one attempt to the next.
 var changing = regexp.MustCompile(`, used: [^ ]+|0x[0-9a-f]{6,}`)
 
+func steady(err error) string {
+	return fmt.Sprintf("%.1500s", changing.ReplaceAllString(err.Error(), ""))
+}
+
+// refused tells an answer that will be the same next time from a passing failure. Someone's broken
+// webhook counts, since it can last for hours and the service should say so.
+func refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+		apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
+}
+
 func failure(action string, c child, err error) error {
 	switch {
 	case problem.From(err) != nil:
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err) && c.obj.GetResourceVersion() != "":
 		err = errors.Join(errStale, err)
-	case apierrors.IsInvalid(err), apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
-		err = problem.New(problem.ChildRejected, "the API server refused to %s %s: %.1500s", action, c, changing.ReplaceAllString(err.Error(), ""))
+	case refused(err):
+		err = problem.New(problem.ChildRejected, "the API server refused to %s %s: %s", action, c, steady(err))
 	default:
 		err = fmt.Errorf("%s %s: %w", action, c, err)
 	}

@@ -3,10 +3,13 @@ package config
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // Loader reads the ConfigMap and remembers the last parse. It is safe for concurrent use, and must not be copied.
@@ -42,5 +45,11 @@ func (l *Loader) Load(ctx context.Context, reader client.Reader) (*Config, error
 	}
 	config := Parse(configMap.Data, l.Namespace)
 	l.last.Store(&parsed{resourceVersion: version, config: config})
+	// Services report only the keys that they use. `render`, whose files have no version, has no log.
+	if version != "" {
+		for _, key := range slices.Sorted(maps.Keys(config.faults)) {
+			log.FromContext(ctx).Error(config.Err(key), "The ConfigMap has a broken key")
+		}
+	}
 	return config, nil
 }

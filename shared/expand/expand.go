@@ -35,19 +35,23 @@ var errOutput = fmt.Errorf("templates produce more than the limit of %d KiB; sho
 type Options struct {
 	// MissingIsEmpty makes a missing key of a string map empty, where it would be an error.
 	MissingIsEmpty bool
+	// Sample says that the data only stands in for the real thing, so that only what
+	// no data could cure is an error: bad syntax, or a Go field that does not exist.
+	Sample bool
 }
 
 // Expander renders strings over one value. It is not safe for concurrent use.
 type Expander struct {
-	root *template.Template
-	data any
+	root   *template.Template
+	data   any
+	sample bool
 
 	source, output, steps int
 }
 
 // New returns an Expander with a full budget. Templates see data's exported fields by their Go names.
 func New(data any, opts Options) *Expander {
-	e := &Expander{data: Plain(data)}
+	e := &Expander{data: Plain(data), sample: opts.Sample}
 	missing := "missingkey=error"
 	if opts.MissingIsEmpty {
 		missing = "missingkey=zero"
@@ -85,7 +89,7 @@ func (e *Expander) String(text string) (string, error) {
 		return "", err
 	}
 	out := &boundedWriter{pay: e.Spend}
-	if err := t.Execute(out, e.data); err != nil {
+	if err := t.Execute(out, e.data); err != nil && (!e.sample || misspelt.MatchString(err.Error())) {
 		return "", tidy(err)
 	}
 	return out.text.String(), nil
@@ -144,6 +148,9 @@ func (w *boundedWriter) Write(p []byte) (int, error) {
 	}
 	return w.text.Write(p)
 }
+
+// misspelt matches a missing key that is spelt like a Go field, and unlike a label.
+var misspelt = regexp.MustCompile(`map has no entry for key "[A-Z][a-z]\w*"`)
 
 var noise = regexp.MustCompile(`^template: t:[\d:]+ (executing "t" at )?`)
 

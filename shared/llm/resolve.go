@@ -69,13 +69,6 @@ func Resolve(ctx context.Context, reader client.Reader, cfg *config.Config, stor
 	s.Tokenizer = slices.Contains(suffixes, presetTokenizer)
 	layers = slices.Concat(presets, layers)
 
-	if err := s.render(cfg, layers); err != nil {
-		return nil, err
-	}
-	// A preset may have brought a config of its own, and an inline one is now rendered.
-	if s.SchedulerConfig, err = readSchedulerConfig(ctx, reader, cfg, s); err != nil {
-		return nil, err
-	}
 	for _, l := range layers {
 		if l.ref.Name != "" {
 			s.Applied = append(s.Applied, l.ref)
@@ -83,6 +76,13 @@ func Resolve(ctx context.Context, reader client.Reader, cfg *config.Config, stor
 		if !l.platform {
 			s.tenant = append(s.tenant, l.content)
 		}
+	}
+	if err := s.render(cfg, layers); err != nil {
+		return nil, err
+	}
+	// A preset may have brought a config of its own, and an inline one is now rendered.
+	if s.SchedulerConfig, err = readSchedulerConfig(ctx, reader, cfg, s); err != nil {
+		return nil, err
 	}
 	return s, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/expand"
 	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
@@ -39,7 +40,7 @@ func readSchedulerConfig(ctx context.Context, reader client.Reader, cfg *config.
 	name, key := source.Ref.Name, cmp.Or(source.Ref.Key, defaultSchedulerConfigKey)
 	if strings.Contains(name, "{{") {
 		var err error
-		if name, err = newExpander(s, cfg).String(name); err != nil {
+		if name, err = newExpander(s, cfg, expand.Options{}).String(name); err != nil {
 			return "", problem.New(CombineBaseError, "%s.name: %v", schedulerRefPath, err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/template"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
@@ -42,8 +43,8 @@ func dataFor(s *Service, cfg *config.Config) templateData {
 	return data
 }
 
-func newExpander(s *Service, cfg *config.Config) *expand.Expander {
-	e := expand.New(dataFor(s, cfg), expand.Options{})
+func newExpander(s *Service, cfg *config.Config, opts expand.Options) *expand.Expander {
+	e := expand.New(dataFor(s, cfg), opts)
 	e.AddFuncs(template.FuncMap{
 		"ChildName": func(parent, suffix string) (string, error) {
 			return names.Child(parent, suffix), e.Spend(len(parent) + len(suffix))
@@ -68,7 +69,7 @@ func newExpander(s *Service, cfg *config.Config) *expand.Expander {
 
 // expandSpec renders each string once. The model goes first, since most other templates quote it.
 func expandSpec(s *Service, cfg *config.Config, content map[string]any) (map[string]any, error) {
-	e := newExpander(s, cfg)
+	e := newExpander(s, cfg, expand.Options{})
 	model, err := e.Tree(content["model"], specPath.Child("model"))
 	if err != nil {
 		return nil, problem.New(CombineBaseError, "%v", err)
@@ -90,6 +91,20 @@ func expandSpec(s *Service, cfg *config.Config, content map[string]any) (map[str
 	content = expanded.(map[string]any)
 	content["model"] = model
 	return content, nil
+}
+
+// CheckTemplates renders a config's spec against a sample service, and returns the problem that any
+// service would meet.
+func CheckTemplates(content map[string]any) error {
+	sample := &Service{}
+	sample.Name, sample.Namespace = "sample", "sample"
+	sample.Spec.Model.Name = &sample.Name
+	sample.Spec.WorkloadSpec = v1alpha2.WorkloadSpec{Template: &corev1.PodSpec{}, Worker: &corev1.PodSpec{}, Parallelism: &v1alpha2.ParallelismSpec{}}
+	sample.Spec.Prefill = &sample.Spec.WorkloadSpec
+	if _, err := newExpander(sample, &config.Config{}, expand.Options{Sample: true}).Tree(content, specPath); err != nil {
+		return problem.New(problem.InvalidSpec, "%v", err)
+	}
+	return nil
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

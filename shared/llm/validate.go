@@ -58,7 +58,7 @@ func validate(s *Service) error {
 		return problem.New(problem.InvalidSpec, "metadata.name is %q, which cannot name a Service; "+
 			"use up to 63 lower-case letters, digits and dashes, starting with a letter", s.Name)
 	}
-	err := cmp.Or(validateModel(s), validateAdapters(s), validateRouter(deref(s.Spec.Router)), validatePods("spec", &s.Spec.WorkloadSpec))
+	err := cmp.Or(validateModel(s), validateAdapters(s), validateRouter(deref(s.Spec.Router)), validateParents(s), validatePods("spec", &s.Spec.WorkloadSpec))
 	if s.Spec.Prefill == nil || err != nil {
 		return err
 	}
@@ -157,6 +157,23 @@ func validatePod(path string, pod *corev1.PodSpec) error {
 	}
 	return refuse(!slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == MainContainer }),
 		"%s.containers has none named %s; give the model server that name", path, MainContainer)
+}
+
+// validateParents looks at the tenant's parentRefs alone, since gateway.refs is meant to replace a preset's.
+func validateParents(s *Service) error {
+	router := deref(s.Spec.Router)
+	gateways := deref(router.Gateway).Refs
+	if len(gateways) == 0 || len(s.TenantInputs("router.route.http.spec.parentRefs")) == 0 {
+		return nil
+	}
+	named, parents := sets.New[[3]string](), sets.New[[3]string]()
+	for _, g := range gateways {
+		named.Insert([3]string{cmp.Or(g.Namespace, s.Namespace), g.Name, deref(g.SectionName)})
+	}
+	for _, p := range router.Route.HTTP.Spec.ParentRefs {
+		parents.Insert([3]string{cmp.Or(string(deref(p.Namespace)), s.Namespace), string(p.Name), string(deref(p.SectionName))})
+	}
+	return refuse(len(parents) > 0 && !named.Equal(parents), "spec.router.route.http.spec.parentRefs and spec.router.gateway.refs name different Gateways; remove one of the lists")
 }
 
 func validateRouter(r v1alpha2.RouterSpec) error {

@@ -2,6 +2,7 @@
 
 # In each namespace that it serves.
 rules:
+  # Patching is for finalizers. Specs are never written.
   - apiGroups: [serving.kserve.io]
     resources: [llminferenceservices, llminferenceserviceconfigs]
     verbs: [get, list, watch, patch]
@@ -12,27 +13,49 @@ rules:
   - apiGroups: [serving.kserve.io]
     resources: [llminferenceservices/finalizers]
     verbs: [update]
+
+  # Children.
+  - apiGroups: [""]
+    resources: [secrets, serviceaccounts, services]
+    verbs: &own [get, list, watch, create, update, patch, delete]
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: *own
   - apiGroups: [leaderworkerset.x-k8s.io]
     resources: [leaderworkersets]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: *own
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings, roles]
+    verbs: *own
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: *own
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: *own
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: *own
+
+  # The copy of the operator's CA bundle. Kubernetes cannot limit create by name.
   - apiGroups: [""]
-    resources: [secrets, services]
-    verbs: [get, list, watch, create, update, delete]
+    resources: [configmaps]
+    verbs: [get, list, watch, create]
   - apiGroups: [""]
-    resources: [configmaps, pods, serviceaccounts]
+    resources: [configmaps]
+    resourceNames: [global-ca-bundle]
+    verbs: [update]
+
+  # Read here, and also all that the routing sidecar is granted.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [inference.networking.k8s.io, inference.networking.x-k8s.io]
+    resources: [inferencepools]
     verbs: [get, list, watch]
 
 # Cluster-scoped, and not granted under watchNamespaces.
-clusterRules:
-  - apiGroups: [serving.kserve.io]
-    resources: [clusterstoragecontainers]
-    verbs: [get, list, watch]
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    verbs: [get, list, watch]
+clusterRules: []
 
 # In the release's namespace.
 systemRules:

@@ -1,0 +1,53 @@
+package workload
+
+import (
+	"cmp"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/llm"
+)
+
+func generatesAccount(s side) bool {
+	return s.ownAccount() == "" && (s.multiNode || !s.prefill && named(s.Template.InitContainers, sidecarName) != nil)
+}
+
+func (r renderer) accountName(s side) string {
+	if generatesAccount(s) {
+		return r.Service.Child(s.suffix)
+	}
+	return s.ownAccount()
+}
+
+// accounts returns the account and the rights that a workload's pinned template needs.
+func (r renderer) accounts(w planned) []client.Object {
+	meta := func(suffix string) metav1.ObjectMeta {
+		m := llm.ChildMeta(r.Service, w.suffix+suffix, llm.ComponentWorkload)
+		if w.multiNode {
+			m.Labels = llm.BaseLabels(r.Service.Name)
+		}
+		return m
+	}
+	pod := &w.serving().Spec
+	var objects []client.Object
+	if account := meta(""); pod.ServiceAccountName == account.Name && w.ownAccount() != account.Name {
+		objects = append(objects, children.Account(account, r.DefaultAccount))
+	}
+	if w.prefill || named(pod.InitContainers, sidecarName) == nil {
+		return objects
+	}
+	// The sidecar forwards only to members of the pool, so it must know them.
+	read := []string{"get", "list", "watch"}
+	role := &rbacv1.Role{ObjectMeta: meta("-role"), Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: read},
+		{APIGroups: []string{llm.PoolGroupV1alpha2, llm.PoolGroupV1}, Resources: []string{"inferencepools"}, Verbs: read},
+	}}
+	return append(objects, role, &rbacv1.RoleBinding{
+		ObjectMeta: meta("-rb"),
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: r.Service.Namespace, Name: cmp.Or(pod.ServiceAccountName, "default")}},
+	})
+}

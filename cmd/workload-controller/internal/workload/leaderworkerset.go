@@ -1,0 +1,95 @@
+package workload
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
+
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/diagnose"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/pin"
+)
+
+var leaderWorkerSets = children.Define(&lwsv1.LeaderWorkerSet{}, children.Rules[*lwsv1.LeaderWorkerSet]{
+	Optional: true,
+	Default:  func(want *lwsv1.LeaderWorkerSet) { want.Spec.Replicas = cmp.Or(want.Spec.Replicas, ptr.To[int32](1)) },
+	Keep: func(live, want *lwsv1.LeaderWorkerSet) {
+		want.Spec.Replicas = cmp.Or(want.Spec.Replicas, live.Spec.Replicas)
+		// It is part of a group's revision: setting it on an inherited set would restart the pods.
+		want.Spec.NetworkConfig = live.Spec.NetworkConfig.DeepCopy()
+		// A partition is how a person pauses a rollout.
+		if rolling := live.Spec.RolloutStrategy.RollingUpdateConfiguration; rolling != nil && rolling.Partition != nil {
+			want.Spec.RolloutStrategy.RollingUpdateConfiguration.Partition = rolling.Partition
+		}
+	},
+	Replace: func(live, want *lwsv1.LeaderWorkerSet) bool {
+		return !equality.Semantic.DeepEqual(subGroupSize(live), subGroupSize(want))
+	},
+	Admitted: func(stored *lwsv1.LeaderWorkerSet) { pin.Confirm(stored, groupTemplates(stored)) },
+})
+
+func subGroupSize(set *lwsv1.LeaderWorkerSet) *int32 {
+	return ptr.Deref(set.Spec.LeaderWorkerTemplate.SubGroupPolicy, lwsv1.SubGroupPolicy{}).SubGroupSize
+}
+
+func groupTemplates(set *lwsv1.LeaderWorkerSet) pin.Templates {
+	group := &set.Spec.LeaderWorkerTemplate
+	templates := pin.Templates{workerRole: &group.WorkerTemplate}
+	if group.LeaderTemplate != nil {
+		templates[leaderRole] = group.LeaderTemplate
+	}
+	return templates
+}
+
+func (r renderer) leaderWorkerSet(s side, templates pin.Templates) planned {
+	want := &lwsv1.LeaderWorkerSet{
+		ObjectMeta: r.workloadMeta(s, r.identity(s.component, "")),
+		Spec: lwsv1.LeaderWorkerSetSpec{
+			StartupPolicy:   lwsv1.LeaderCreatedStartupPolicy,
+			NetworkConfig:   &lwsv1.NetworkConfig{SubdomainPolicy: ptr.To(lwsv1.SubdomainShared)},
+			RolloutStrategy: lwsv1.RolloutStrategy{Type: lwsv1.RollingUpdateStrategyType, RollingUpdateConfiguration: groupRollout(s)},
+			LeaderWorkerTemplate: lwsv1.LeaderWorkerTemplate{
+				Size: ptr.To(llm.GroupSize(s.Parallelism)), RestartPolicy: lwsv1.RecreateGroupOnPodRestart,
+			},
+		},
+	}
+	group := &want.Spec.LeaderWorkerTemplate
+	if s.prefill && s.Parallelism.Data != nil {
+		group.SubGroupPolicy = &lwsv1.SubGroupPolicy{Type: ptr.To(lwsv1.SubGroupPolicyTypeLeaderWorker), SubGroupSize: group.Size}
+	}
+
+	var running *pin.Workload
+	live := children.Get[lwsv1.LeaderWorkerSet](r.Children, want.Name)
+	if live != nil {
+		running = &pin.Workload{
+			Annotations: live.Annotations, Templates: groupTemplates(live),
+			Settled: diagnose.Current(live.Status.ObservedGeneration, live.Generation),
+			Served:  pin.Served(live.Status.Replicas, live.Status.UpdatedReplicas, live.Status.ReadyReplicas),
+		}
+	}
+	want.Spec.Replicas = replicas(s, live != nil)
+	outcome := pin.Resolve(want, templates, running, r.inputs(s))
+	group.LeaderTemplate = outcome.Templates[leaderRole]
+	if worker := outcome.Templates[workerRole]; worker != nil {
+		group.WorkerTemplate = *worker
+	}
+	if len(outcome.Pending) > 0 {
+		// The size is written into the pinned flags, and changing it restarts every group.
+		held := live.Spec.LeaderWorkerTemplate.DeepCopy()
+		group.Size, group.SubGroupPolicy = held.Size, held.SubGroupPolicy
+	}
+	return planned{side: s, object: want, Outcome: outcome}
+}
+
+func groupRollout(s side) *lwsv1.RollingUpdateConfiguration {
+	rolling := &lwsv1.RollingUpdateConfiguration{Partition: ptr.To[int32](0), MaxUnavailable: intstr.FromInt32(1)}
+	if s.RolloutStrategy != nil {
+		rolling.MaxUnavailable = ptr.Deref(s.RolloutStrategy.MaxUnavailable, rolling.MaxUnavailable)
+		rolling.MaxSurge = ptr.Deref(s.RolloutStrategy.MaxSurge, rolling.MaxSurge)
+	}
+	return rolling
+}

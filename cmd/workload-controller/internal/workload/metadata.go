@@ -1,0 +1,114 @@
+package workload
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/pin"
+)
+
+const localModelPrefix = "internal.serving.kserve.io/localmodel"
+
+// The service's own labels and annotations reach its workloads only under these prefixes.
+var (
+	labelPrefixes      = []string{"kueue.x-k8s.io", localModelPrefix}
+	annotationPrefixes = []string{"k8s.v1.cni.cncf.io", "kueue.x-k8s.io", "prometheus.io", localModelPrefix}
+)
+
+const lwsPrefix = "leaderworkerset.sigs.k8s.io"
+
+// controlAnnotations steer the controllers. On a pod template, toggling one would restart the model.
+var controlAnnotations = []string{llm.ModelRoutingAnnotation, names.StopAnnotation, names.RolloutAnnotation}
+
+// identityLabels tie pods to their workload, Service and pool, and so are not the user's to set.
+var identityLabels = []string{llm.LabelName, llm.LabelPartOf, llm.LabelComponent, llm.LabelServing, llm.LabelRole}
+
+func withPrefix(from map[string]string, prefixes ...string) map[string]string {
+	picked := maps.Clone(from)
+	maps.DeleteFunc(picked, func(key, _ string) bool {
+		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+	return joined(picked)
+}
+
+func without[V any](from map[string]V, keys []string) map[string]V {
+	rest := maps.Clone(from)
+	maps.DeleteFunc(rest, func(key string, _ V) bool { return slices.Contains(keys, key) })
+	return rest
+}
+
+// propagated is what a workload and its pods take from the service's metadata.
+func (r renderer) propagated(s slot) (labels, annotations map[string]string) {
+	annotations = withPrefix(r.Service.Annotations, annotationPrefixes...)
+	if s.multiNode {
+		annotations = joined(annotations, withPrefix(r.Service.Annotations, lwsPrefix))
+	}
+	return withPrefix(r.Service.Labels, labelPrefixes...), annotations
+}
+
+// identity is the labels of a side's pods. Role is empty for those that take no requests.
+func (r renderer) identity(component, role string) map[string]string {
+	labels := llm.Labels(r.Service.Name, component)
+	if role != "" {
+		labels[llm.LabelServing], labels[llm.LabelRole] = llm.Serving, role
+	}
+	return labels
+}
+
+func (r renderer) workloadMeta(s side, identity map[string]string) metav1.ObjectMeta {
+	meta := llm.ChildMeta(r.Service, s.suffix, s.component)
+	labels, annotations := r.propagated(s.slot)
+	meta.Labels, meta.Annotations = joined(labels, identity), annotations
+	return meta
+}
+
+func (r renderer) podMeta(s side, identity map[string]string) metav1.ObjectMeta {
+	for _, key := range identityLabels {
+		if value, set := s.Labels[key]; set && value != identity[key] {
+			r.ignore("spec.%s[%s] is ignored, since that label identifies the pods; remove it", s.field("labels"), key)
+		}
+	}
+	labels, annotations := r.propagated(s.slot)
+	return metav1.ObjectMeta{
+		Labels:      joined(labels, without(s.Labels, identityLabels), identity),
+		Annotations: joined(annotations, without(s.Annotations, controlAnnotations)),
+	}
+}
+
+// inputs is all that the tenant controls of a side's pods. What is left out can be edited without a
+// restart: replicas, scaling, the rollout strategy, the router and the other side.
+//
+// Changing what is hashed here needs a new hash version in package pin.
+func (r renderer) inputs(s side) pin.Inputs {
+	spec := r.Service.TenantInputs(
+		"model.uri", "model.name", "model.lora", "model.confidential", "storageInitializer", "tracing",
+		s.field("template"), s.field("worker"), s.field("parallelism"), s.field("kvCacheOffloading"), s.field("labels"))
+	var podAnnotations []map[string]any
+	for _, layer := range r.Service.TenantInputs(s.field("annotations")) {
+		own, _ := layer[s.field("annotations")].(map[string]any)
+		if own = without(own, controlAnnotations); len(own) > 0 {
+			podAnnotations = append(podAnnotations, own)
+		}
+	}
+	// The key that names the Secret is the operator's choice, so only its value counts.
+	secret := r.Service.Annotations[r.Config.Credentials.StorageSecretNameAnnotation]
+	pool := ""
+	if s.role == roleDecode {
+		pool = r.Service.PoolName()
+	}
+	labels, annotations := r.propagated(s.slot)
+	return pin.Inputs{
+		Hash:    pin.HashInputs(s.role, spec, podAnnotations, labels, annotations, withPrefix(r.Service.Annotations, draPrefix), secret, pool),
+		Rollout: r.Service.Annotations[names.RolloutAnnotation],
+		Proven:  r.Previous.Annotations[provenKey(s.slot)],
+	}
+}
+
+// provenKey is where the status remembers that a slot's template has had a ready pod. An annotation
+// on the workload would cost a write, and a new generation of it.
+func provenKey(s slot) string { return names.Prefix + "proven" + s.suffix }

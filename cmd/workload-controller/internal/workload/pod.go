@@ -1,0 +1,165 @@
+package workload
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/pin"
+)
+
+// The roles of a group's templates in its pin.
+const (
+	leaderRole = "leader"
+	workerRole = "worker"
+)
+
+const sidecarName = "llm-d-routing-sidecar"
+
+// templates renders a side's pods as they would be with nothing held.
+func (r renderer) templates(s side, claim client.Object) (pin.Templates, error) {
+	templates := pin.Templates{}
+	add := func(role string, pod *corev1.PodSpec, identity map[string]string) {
+		templates[role] = &corev1.PodTemplateSpec{ObjectMeta: r.podMeta(s, identity), Spec: *pod.DeepCopy()}
+	}
+	switch {
+	case !s.multiNode:
+		add("", s.Template, r.identity(s.component, s.role))
+	case s.Template == nil:
+		add(workerRole, s.Worker, r.identity(s.component, s.role))
+	default:
+		add(leaderRole, s.Template, r.identity(s.leaderComponent, s.role))
+		add(workerRole, s.Worker, r.identity(s.component, ""))
+	}
+	for _, role := range []string{"", leaderRole, workerRole} {
+		if template := templates[role]; template != nil {
+			if err := r.completePod(s, template, claim); err != nil {
+				return nil, err
+			}
+		}
+	}
+	r.noteUnusedServerFields(s)
+	return templates, nil
+}
+
+// completePod adds what no preset can know.
+func (r renderer) completePod(s side, template *corev1.PodTemplateSpec, claim client.Object) error {
+	pod := &template.Spec
+	pod.ServiceAccountName, pod.DeprecatedServiceAccount = r.accountName(s), ""
+	r.completeSidecar(s, pod)
+	if err := r.attachModel(s, pod); err != nil {
+		return err
+	}
+	r.addAdapterFlags(s, pod)
+	addKVCacheTiers(s.KVCacheOffloading, pod)
+	r.addTracing(s, pod)
+	return r.addDevices(template, claim)
+}
+
+func (r renderer) completeSidecar(s side, pod *corev1.PodSpec) {
+	sidecar := named(pod.InitContainers, sidecarName)
+	if sidecar == nil {
+		return
+	}
+	// A template can empty a word but cannot remove it.
+	sidecar.Command = slices.DeleteFunc(sidecar.Command, func(word string) bool { return word == "" })
+	const groupFlag = "--pool-group="
+	if own, _ := json.Marshal(r.Service.TenantInputs(s.field("template.initContainers"))); !strings.Contains(string(own), groupFlag) {
+		for i, word := range sidecar.Command {
+			if strings.HasPrefix(word, groupFlag) {
+				sidecar.Command[i] = groupFlag + r.PoolGroup
+			}
+		}
+	}
+	// Also without a router, so that adding one restarts nothing.
+	addEnv(sidecar, corev1.EnvVar{Name: "INFERENCE_POOL_NAME", Value: r.Service.PoolName()})
+}
+
+// noteUnusedServerFields names the fields that become flags only through a preset's command.
+func (r renderer) noteUnusedServerFields(s side) {
+	server := named(s.pods()[0].Containers, llm.MainContainer)
+	text := strings.ToLower(strings.Join(slices.Concat(server.Command, server.Args), " "))
+	for _, env := range server.Env {
+		text += " " + strings.ToLower(env.Name+" "+env.Value)
+	}
+	note := func(set bool, field string, hints ...string) {
+		if set && !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) }) {
+			r.ignore("spec.%s does not reach the server, whose command replaces the preset's; pass it in that command", s.field(field))
+		}
+	}
+	note(s.KVCacheOffloading != nil, "kvCacheOffloading", "kv-transfer", "kv_transfer")
+	p := s.Parallelism
+	if p == nil {
+		return
+	}
+	note(ptr.Deref(p.Tensor, 1) > 1, "parallelism.tensor", "tensor", "-tp")
+	note(p.Expert, "parallelism.expert", "expert", "-ep")
+	if s.multiNode {
+		return
+	}
+	note(ptr.Deref(p.Pipeline, 1) > 1, "parallelism.pipeline", "pipeline", "-pp")
+	if !ptr.Equal(p.Data, p.DataLocal) {
+		r.ignore("spec.%s is ignored, since one pod cannot run more ranks than dataLocal; add spec.%s", s.field("parallelism.data"), s.field("worker"))
+	} else {
+		note(ptr.Deref(p.Data, 1) > 1, "parallelism.data", "data-parallel", "data_parallel", "-dp")
+	}
+	if p.DataRPCPort != nil {
+		r.ignore("spec.%s has no effect without spec.%s; remove it", s.field("parallelism.dataRPCPort"), s.field("worker"))
+	}
+}
+
+func named(containers []corev1.Container, name string) *corev1.Container {
+	if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
+		return &containers[i]
+	}
+	return nil
+}
+
+// addEnv keeps what the user has set.
+func addEnv(c *corev1.Container, vars ...corev1.EnvVar) {
+	for _, v := range vars {
+		if !slices.ContainsFunc(c.Env, func(have corev1.EnvVar) bool { return have.Name == v.Name }) {
+			c.Env = append(c.Env, v)
+		}
+	}
+}
+
+// passes reports whether the user already gives the server a flag.
+func passes(c *corev1.Container, flag string) bool {
+	has := func(text string) bool { return strings.Contains(text, flag) }
+	return slices.ContainsFunc(c.Command, has) || slices.ContainsFunc(c.Args, has) ||
+		slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool { return env.Name == "VLLM_ADDITIONAL_ARGS" && has(env.Value) })
+}
+
+// asArgs prepares literal words for a server's args. A script in command reads them again as shell
+// words, while a plain command takes them as they are. If args is itself the script, there is no
+// place for them, and ok is false.
+func asArgs(c *corev1.Container, words ...string) (args []string, ok bool) {
+	words = slices.Clone(words)
+	script := slices.IndexFunc(c.Command, isScriptFlag)
+	switch {
+	case script == len(c.Command)-1 && script >= 0, script < 0 && len(c.Args) > 0 && isScriptFlag(c.Args[0]):
+		return nil, false
+	case script >= 0:
+		for i, word := range words {
+			words[i] = llm.ShellQuote(word)
+		}
+	default:
+		for i, word := range words {
+			words[i] = literal(word)
+		}
+	}
+	return words, true
+}
+
+func isScriptFlag(word string) bool {
+	return slices.Contains([]string{"-c", "-ec", "-lc", "-xc"}, word)
+}
+
+// literal keeps the kubelet from expanding $(NAME) in an argument or a variable.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }

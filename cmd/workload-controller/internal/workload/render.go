@@ -1,0 +1,151 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/certs"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/pin"
+)
+
+// Kinds are the kinds of this controller's children.
+var Kinds = []children.Kind{
+	children.Deployments, leaderWorkerSets, children.Services, secrets,
+	children.ServiceAccounts, children.Roles, children.RoleBindings, claimTemplates, children.HPAs, children.ScaledObjects,
+}
+
+// Plan is what a service should have.
+type Plan struct {
+	// Children are in the order of writing: each after those that its pods need.
+	Children []client.Object
+	// Secret is one of Children. It is empty until certs.Fill has met Certificate.
+	Secret      *corev1.Secret
+	Certificate certs.Request
+	// CABundle is the namespace's copy of the operator's bundle, if the pods mount it.
+	CABundle *corev1.ConfigMap
+	// Ignored says, sentence by sentence, which of the service's fields have no effect.
+	Ignored              []string
+	OverridesInitializer bool
+
+	scheme    string
+	workloads []planned
+}
+
+// planned is one side, rendered.
+type planned struct {
+	side
+	object client.Object
+	pin.Outcome
+	// scaler is nil if the side has none, or if scalerFault says why it cannot.
+	scaler      client.Object
+	scalerFault error
+}
+
+// serving is the template, after pinning, of the pods that take requests.
+func (p planned) serving() *corev1.PodTemplateSpec {
+	return cmp.Or(p.Templates[""], p.Templates[leaderRole], p.Templates[workerRole], &corev1.PodTemplateSpec{})
+}
+
+// renderer holds what the parts of one Render share.
+type renderer struct {
+	*Observed
+	plan *Plan
+}
+
+// Render returns the plan, or the problem that prevents one. A stopped service's plan is empty.
+func Render(seen *Observed) (*Plan, error) {
+	if seen.Stopped {
+		return &Plan{}, nil
+	}
+	if err := cmp.Or(seen.Unresolved, seen.Unmet); err != nil {
+		return nil, err
+	}
+	r := renderer{Observed: seen, plan: &Plan{}}
+	claim, err := r.claimTemplate()
+	if err != nil {
+		return nil, err
+	}
+	r.noteUnusedModelFields()
+	for _, s := range sidesOf(seen.Service) {
+		w, err := r.workload(s, claim)
+		if err != nil {
+			return nil, &sideError{s.slot, err}
+		}
+		w.scaler, w.scalerFault = r.scaler(s, w.object)
+		r.plan.workloads = append(r.plan.workloads, w)
+	}
+
+	// From here on all follows the templates that will run, which may be pinned ones.
+	plan := r.plan
+	plan.scheme = r.scheme()
+	plan.Secret, plan.Certificate = r.secret(), r.certificate()
+	plan.Children = []client.Object{plan.Secret, r.service()}
+	if claim != nil {
+		plan.Children = append(plan.Children, claim)
+	}
+	for _, w := range plan.workloads {
+		plan.Children = append(append(plan.Children, r.accounts(w)...), w.object)
+	}
+	for _, w := range plan.workloads {
+		plan.Children = append(plan.Children, r.scalersOf(w)...)
+	}
+	return plan, nil
+}
+
+func (r renderer) workload(s side, claim client.Object) (planned, error) {
+	templates, err := r.templates(s, claim)
+	if err != nil {
+		return planned{}, err
+	}
+	if s.multiNode {
+		return r.leaderWorkerSet(s, templates), nil
+	}
+	return r.deployment(s, templates[""]), nil
+}
+
+// ignore notes a field without effect, once.
+func (r renderer) ignore(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(r.plan.Ignored, note) {
+		r.plan.Ignored = append(r.plan.Ignored, note)
+	}
+}
+
+// Supersedes reports whether a live child is a scaler that the plan has replaced or dropped.
+func (p *Plan) Supersedes(live client.Object) bool {
+	switch live.(type) {
+	case *autoscalingv2.HorizontalPodAutoscaler, *unstructured.Unstructured:
+		hasScaler := slices.ContainsFunc(p.workloads, func(w planned) bool { return w.scaler != nil })
+		return hasScaler && !slices.ContainsFunc(p.Children, func(want client.Object) bool { return want.GetName() == live.GetName() })
+	}
+	return false
+}
+
+// ScalerFault is the first reason why a side that asks for a scaler has none.
+func (p *Plan) ScalerFault() error {
+	for _, w := range p.workloads {
+		if w.scalerFault != nil {
+			return w.scalerFault
+		}
+	}
+	return nil
+}
+
+// joined merges maps; a later one wins. It returns nil rather than an empty map.
+func joined(layers ...map[string]string) map[string]string {
+	merged := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
+	if len(merged) == 0 {
+		return nil
+	}
+	return merged
+}

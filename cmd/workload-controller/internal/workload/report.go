@@ -1,0 +1,175 @@
+package workload
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/pin"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/status"
+	"github.com/quartet-serving/quartet/shared/storage"
+)
+
+// reporter holds what the parts of one Report share.
+type reporter struct {
+	*Observed
+	// plan is nil if nothing could be rendered.
+	plan *Plan
+	out  *llmstatus.Status
+}
+
+// Report returns this controller's part of the status. Seen holds the children as they are after the
+// write, and failure is the problem that Render or the write met, if any.
+func Report(seen *Observed, plan *Plan, failure error) *llmstatus.Status {
+	r := reporter{Observed: seen, plan: plan, out: &llmstatus.Status{}}
+	r.out.Annotations = llm.PinnedNames(seen.Previous.Annotations)
+	r.reportSpec()
+	if seen.Stopped {
+		for _, s := range slots {
+			r.set(status.Stopped(s.condition))
+		}
+	} else {
+		r.reportWorkloads()
+		r.reportPlan(failure == nil)
+	}
+	if failure != nil && (seen.Unresolved == nil || seen.Stopped) {
+		r.set(status.Failed(r.conditionFor(failure), problem.From(failure)))
+	}
+	return r.out
+}
+
+// set adds a condition, or replaces the one of its type.
+func (r reporter) set(c api.Condition) {
+	r.out.Conditions = append(slices.DeleteFunc(r.out.Conditions, func(have api.Condition) bool { return have.Type == c.Type }), c)
+}
+
+// keep carries stored conditions over, with the generation that they were about.
+func (r reporter) keep(conditionTypes ...string) {
+	for _, conditionType := range conditionTypes {
+		if c := r.previous(conditionType); c != nil {
+			r.set(*c)
+		}
+	}
+}
+
+func (r reporter) previous(conditionType string) *api.Condition {
+	return status.Find(r.Previous.Conditions, conditionType)
+}
+
+func (r reporter) reportSpec() {
+	if r.MayHaveRouter() {
+		r.set(status.True(llmstatus.RouterRequested))
+	}
+	switch fault := problem.From(r.Unresolved); {
+	case r.Unresolved == nil:
+		r.set(status.True(llmstatus.PresetsCombined))
+		r.out.AppliedConfigs = r.Service.Applied
+	case r.Stopped:
+		r.set(status.Stopped(llmstatus.PresetsCombined))
+	case fault.Reason == problem.InvalidConfigMap && r.runsCurrentSpec():
+		// An operator's typo must not mark every running model as down.
+		r.keep(llmstatus.PresetsCombined, llmstatus.FieldsIgnored, llmstatus.OciImageVolumeCompatible)
+		r.out.AppliedConfigs = r.Previous.AppliedConfigs
+		r.set(status.Notice(llmstatus.ConfigMapInvalid, fault.Reason, fault.Message+". The service runs on, and takes no edits until then"))
+	default:
+		r.set(status.Failed(llmstatus.PresetsCombined, fault))
+	}
+}
+
+// runsCurrentSpec reports whether this generation was merged, and its workloads exist.
+func (r reporter) runsCurrentSpec() bool {
+	merged := r.previous(llmstatus.PresetsCombined)
+	if merged == nil || merged.Status != metav1.ConditionTrue || merged.ObservedGeneration != r.Stored.GetGeneration() {
+		return false
+	}
+	return !slices.ContainsFunc(slots, func(s slot) bool {
+		c := r.previous(s.condition)
+		return c != nil && (r.liveWorkload(s) == nil || c.Reason == problem.ChildRejected || c.Reason == problem.NameConflict)
+	})
+}
+
+// reportPlan says what is held back or left out. Applied is whether the plan was written whole.
+func (r reporter) reportPlan(applied bool) {
+	if !applied {
+		r.keep(llmstatus.WorkloadUpdatePending)
+		maps.Copy(r.out.Annotations, withPrefix(r.Previous.Annotations, names.Prefix))
+	}
+	if r.plan == nil {
+		return
+	}
+	if len(r.plan.Ignored) > 0 {
+		r.set(status.Notice(llmstatus.FieldsIgnored, "NoEffect", strings.Join(r.plan.Ignored, ". ")))
+	}
+	if reason, message := storage.ImageVolumeWarning(r.Config, r.ServerVersion); reason != "" && strings.HasPrefix(r.Service.Spec.Model.URI, "oci") {
+		r.set(status.False(llmstatus.OciImageVolumeCompatible, reason, message))
+	}
+	if !applied {
+		return
+	}
+	r.out.Annotations[llmstatus.SchemeKey] = r.plan.scheme
+	pending := map[string][]string{}
+	for _, w := range r.plan.workloads {
+		pending[w.target("").Kind+" "+w.object.GetName()] = w.Pending
+		if w.Proven != "" {
+			r.out.Annotations[provenKey(w.slot)] = w.Proven
+		}
+	}
+	if message := pin.Describe(pending); message != "" {
+		r.set(status.Notice(llmstatus.WorkloadUpdatePending, llmstatus.ReasonUpdateHeld, message))
+	}
+}
+
+// conditionFor picks the condition that a failure belongs in. What all sides need goes to the first.
+func (r reporter) conditionFor(failure error) string {
+	if e, ok := errors.AsType[*sideError](failure); ok {
+		return e.slot.condition
+	}
+	if r.Stopped {
+		return llmstatus.MainWorkloadReady
+	}
+	if e, ok := errors.AsType[*children.Error](failure); ok {
+		for _, w := range r.plan.workloads {
+			if w.scaler != nil && w.scaler.GetName() == e.Child.GetName() {
+				return w.scalingCondition()
+			}
+			if w.object.GetName() == e.Child.GetName() {
+				return w.condition
+			}
+		}
+	}
+	return sidesOf(r.Service)[0].condition
+}
+
+// reportWorkloads judges the slots that the spec fills, or without a spec those that still run.
+func (r reporter) reportWorkloads() {
+	r.out.Workloads = &v1alpha2.WorkloadStatus{}
+	if name := names.Child(r.Stored.GetName(), llm.SuffixWorkloadService); children.Get[corev1.Service](r.Children, name) != nil {
+		r.out.Workloads.Service = &v1alpha2.LocalReference{Kind: "Service", Name: name}
+	}
+	if r.Service != nil {
+		for _, s := range sidesOf(r.Service) {
+			r.reportWorkload(s.slot)
+			if s.Scaling != nil {
+				r.set(r.scalerCondition(s.slot, usesKEDA(s.Scaling)))
+			}
+		}
+		return
+	}
+	for _, s := range slots {
+		if r.liveWorkload(s) != nil {
+			r.reportWorkload(s)
+			r.keep(s.scalingCondition())
+		}
+	}
+}

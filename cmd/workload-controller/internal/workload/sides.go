@@ -1,0 +1,119 @@
+// Package workload decides what runs a service's model, and what its status says about that.
+//
+// Observe reads; Render and Report are pure functions of what it saw.
+package workload
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+)
+
+// A slot is one of the four workloads that a service can have.
+type slot struct {
+	prefill, multiNode bool
+	// suffix names the workload and its generated account.
+	suffix    string
+	condition string
+	// component labels the workload and its pods, but for the leaders of a group.
+	component, leaderComponent string
+}
+
+var slots = []slot{
+	{suffix: "-kserve", condition: llmstatus.MainWorkloadReady, component: llm.ComponentWorkload},
+	{
+		multiNode: true, suffix: "-kserve-mn", condition: llmstatus.WorkerWorkloadReady,
+		component: llm.ComponentWorkload + "-worker", leaderComponent: llm.ComponentWorkload + "-leader",
+	},
+	{prefill: true, suffix: "-kserve-prefill", condition: llmstatus.PrefillWorkloadReady, component: llm.ComponentWorkload + "-prefill"},
+	{
+		prefill: true, multiNode: true, suffix: "-kserve-mn-prefill", condition: llmstatus.PrefillWorkerWorkloadReady,
+		component: llm.ComponentWorkload + "-worker-prefill", leaderComponent: llm.ComponentWorkload + "-leader-prefill",
+	},
+}
+
+// Pods selects the pods whose faults are reported or whose addresses are certified.
+var Pods = func() labels.Selector {
+	notScheduler, err := labels.NewRequirement(llm.LabelComponent, selection.NotEquals, []string{llm.ComponentScheduler})
+	if err != nil {
+		panic(err)
+	}
+	return labels.SelectorFromSet(labels.Set{llm.LabelPartOf: llm.PartOf}).Add(*notScheduler)
+}()
+
+// Values of llm.LabelRole.
+const (
+	roleBoth    = "both"
+	roleDecode  = "decode"
+	rolePrefill = "prefill"
+)
+
+// A side is the part of a spec that fills one slot: the top level, or prefill.
+type side struct {
+	slot
+	*v1alpha2.WorkloadSpec
+	role string
+}
+
+func sidesOf(s *llm.Service) []side {
+	if s.Spec.Prefill == nil {
+		return []side{newSide(&s.Spec.WorkloadSpec, roleBoth)}
+	}
+	return []side{newSide(&s.Spec.WorkloadSpec, roleDecode), newSide(s.Spec.Prefill, rolePrefill)}
+}
+
+func newSide(spec *v1alpha2.WorkloadSpec, role string) side {
+	s := side{WorkloadSpec: spec, role: role}
+	for _, candidate := range slots {
+		if candidate.prefill == (role == rolePrefill) && candidate.multiNode == (spec.Worker != nil) {
+			s.slot = candidate
+		}
+	}
+	return s
+}
+
+// field is the path of one of the side's fields below spec.
+func (s slot) field(name string) string {
+	if s.prefill {
+		return "prefill." + name
+	}
+	return name
+}
+
+func (s slot) scalingCondition() string {
+	if s.prefill {
+		return llmstatus.PrefillScalingReady
+	}
+	return llmstatus.ScalingReady
+}
+
+// pods lists the side's pod specs, the leader's first.
+func (s side) pods() []*corev1.PodSpec {
+	return slices.DeleteFunc([]*corev1.PodSpec{s.Template, s.Worker}, func(pod *corev1.PodSpec) bool { return pod == nil })
+}
+
+// ownAccount is the ServiceAccount that the user named, if any. A group's pods share the leader's.
+func (s side) ownAccount() string {
+	for _, pod := range s.pods() {
+		if name := cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// A sideError is a fault that belongs in one slot's condition.
+type sideError struct {
+	slot slot
+	err  error
+}
+
+func (e *sideError) Error() string { return e.err.Error() }
+func (e *sideError) Unwrap() error { return e.err }

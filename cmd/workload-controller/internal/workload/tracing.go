@@ -1,0 +1,31 @@
+package workload
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/shared/llm"
+)
+
+func (r renderer) addTracing(s side, pod *corev1.PodSpec) {
+	tracing := r.Service.Spec.Tracing
+	if tracing == nil {
+		return
+	}
+	server := named(pod.Containers, llm.MainContainer)
+	for _, flag := range [][]string{{"--otlp-traces-endpoint", ptr.Deref(tracing.ExporterEndpoint, "")}, {"--collect-detailed-traces", "all"}} {
+		if passes(server, flag[0]) || flag[1] == "" {
+			continue
+		}
+		args, ok := asArgs(server, flag...)
+		if !ok {
+			r.ignore("spec.tracing sets only variables, since spec.%s has a script in args; pass --otlp-traces-endpoint there", s.field("template"))
+		}
+		server.Args = append(server.Args, args...)
+	}
+	name := "inference-server-decode"
+	if s.prefill {
+		name = "inference-server-prefill"
+	}
+	server.Env = r.Service.WithTracingEnv(server.Env, name)
+}

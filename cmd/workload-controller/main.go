@@ -1,0 +1,23 @@
+// Command workload-controller runs the model pods of LLMInferenceServices.
+package main
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
+
+	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/controller"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+)
+
+func main() {
+	app.Main(app.Component{
+		Name:    llmstatus.Workload.Name,
+		Summary: "Runs the model pods of LLMInferenceServices, with their Service, certificate and scalers.",
+		Types:   runtime.NewSchemeBuilder(lwsv1.AddToScheme, inferencev1.Install),
+		Setup:   controller.Setup,
+		Render:  app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.Render},
+	})
+}

@@ -1,0 +1,39 @@
+package children
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// Share writes a ConfigMap that all the services of a namespace use, and so none owns or prunes.
+// Other keys in it are kept. Want may be nil. ConfigMaps must be declared as watch.Named, which
+// wakes the service when the copy changes.
+func (w *Writer) Share(ctx context.Context, want *corev1.ConfigMap) error {
+	if want == nil {
+		return nil
+	}
+	live, err := watch.Find[corev1.ConfigMap](ctx, w.inputs, want.Namespace, want.Name)
+	switch {
+	case err != nil:
+	case live == nil:
+		err = w.client.Create(ctx, want.DeepCopy())
+	case !maps.Equal(overlay(live.Data, nil, want.Data), live.Data):
+		live.Data = overlay(live.Data, nil, want.Data)
+		err = w.client.Update(ctx, live)
+	}
+	switch {
+	case err == nil, apierrors.IsAlreadyExists(err), apierrors.IsConflict(err):
+		// Another service's pass got there first, and the watch will bring this one back to check.
+		return nil
+	case refused(err):
+		return problem.New(problem.ChildRejected, "the API server refused to write ConfigMap %s: %s", want.Name, steady(err))
+	}
+	return fmt.Errorf("write ConfigMap %s/%s: %w", want.Namespace, want.Name, err)
+}
