@@ -1,0 +1,108 @@
+package migrator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/pool"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// mirrorIndex finds, by a mirror's namespace/name, the service that owns it and the routes that name it.
+const mirrorIndex = "mirror"
+
+func ownMirror(service client.Object) []string { return []string{pool.Key(service).String()} }
+
+func namedMirrors(obj client.Object) []string {
+	var keys []string
+	for group, key := range pool.Backends(obj.(*gatewayv1.HTTPRoute)) {
+		if group == llm.PoolGroupV1alpha2 && !slices.Contains(keys, key.String()) {
+			keys = append(keys, key.String())
+		}
+	}
+	return keys
+}
+
+// watchRoutes caches every route, since anyone's may name a mirror. The source wakes a mirror's
+// service when a route comes to name it, or ceases to.
+func watchRoutes(watches *watch.Set, services *watch.Cache) source.Source {
+	routes := watches.Cache(watch.Kind{
+		Object: &gatewayv1.HTTPRoute{}, Optional: true, Transform: slimRoute,
+		Indexes: map[string]client.IndexerFunc{mirrorIndex: namedMirrors},
+	})
+	toServices := func(ctx context.Context, route client.Object) []reconcile.Request {
+		var requests []reconcile.Request
+		for _, key := range namedMirrors(route) {
+			owners := watch.UnstructuredList(v1alpha2.ServiceKind)
+			if err := services.List(ctx, owners, client.MatchingFields{mirrorIndex: key}, client.UnsafeDisableDeepCopy); err != nil {
+				log.FromContext(ctx).Error(err, "Cannot find a mirror's service", "mirror", key)
+			}
+			for i := range owners.Items {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&owners.Items[i])})
+			}
+		}
+		return requests
+	}
+	return routes.Source(handler.EnqueueRequestsFromMapFunc(toServices), predicate.Funcs{
+		UpdateFunc: func(e event.UpdateEvent) bool { return watch.SpecChanged(e.ObjectOld, e.ObjectNew) },
+	})
+}
+
+// slimRoute keeps what the migrator reads. Of a route that names no pool, that is little but its name.
+func slimRoute(obj any) (any, error) {
+	route, ok := obj.(*gatewayv1.HTTPRoute)
+	if !ok {
+		return obj, nil
+	}
+	slim := &gatewayv1.HTTPRoute{ObjectMeta: metav1.ObjectMeta{
+		Namespace: route.Namespace, Name: route.Name, UID: route.UID, ResourceVersion: route.ResourceVersion,
+		Generation: route.Generation, OwnerReferences: route.OwnerReferences,
+	}}
+	if value, ok := route.Annotations[pool.MigratedAnnotation]; ok {
+		slim.Annotations = map[string]string{pool.MigratedAnnotation: value}
+	}
+	var pools []gatewayv1.HTTPBackendRef
+	for _, rule := range route.Spec.Rules {
+		for _, ref := range rule.BackendRefs {
+			if ptr.Deref(ref.Kind, "") == pool.Kind {
+				pools = append(pools, gatewayv1.HTTPBackendRef{BackendRef: ref.BackendRef})
+			}
+		}
+	}
+	if len(pools) > 0 {
+		slim.Spec.ParentRefs, slim.Spec.Rules = route.Spec.ParentRefs, []gatewayv1.HTTPRouteRule{{BackendRefs: pools}}
+		slim.Status = route.Status
+	}
+	return slim, nil
+}
+
+// routesNaming returns, sorted, those of the listed routes that name a mirror.
+func routesNaming(ctx context.Context, reader client.Reader, mirror client.ObjectKey, among client.ListOption) ([]client.ObjectKey, error) {
+	var routes gatewayv1.HTTPRouteList
+	if err := reader.List(ctx, &routes, among, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list the routes that name InferencePool %s: %w", mirror, err)
+	}
+	var users []client.ObjectKey
+	for i := range routes.Items {
+		if route := &routes.Items[i]; slices.Contains(namedMirrors(route), mirror.String()) {
+			users = append(users, client.ObjectKeyFromObject(route))
+		}
+	}
+	slices.SortFunc(users, func(a, b client.ObjectKey) int { return strings.Compare(a.String(), b.String()) })
+	return users, nil
+}
