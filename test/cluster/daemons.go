@@ -21,7 +21,7 @@ func apiServer() layout.Daemon {
 		"--advertise-address="+NodeIP,
 		"--service-cluster-ip-range="+layout.ServiceRange,
 		"--authorization-mode=Node,RBAC",
-		"--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
+		"--enable-admission-plugins=NodeRestriction",
 		"--client-ca-file=pki/ca.crt",
 		"--tls-cert-file=pki/kube-apiserver.crt",
 		"--tls-private-key-file=pki/kube-apiserver.key",
@@ -42,6 +42,8 @@ func controllerManager() layout.Daemon {
 		// At the default rate, making the controllers' own accounts takes seconds.
 		"--kube-api-qps=200",
 		"--kube-api-burst=400",
+		// This etcd cannot stream lists, and each attempt would log an error.
+		"--feature-gates=WatchListClient=false",
 		"--use-service-account-credentials",
 		"--service-account-private-key-file=pki/service-accounts.key",
 		"--root-ca-file=pki/ca.crt",
