@@ -46,6 +46,7 @@ const (
 	GroupDegraded          = "GroupDegraded"
 	SchedulerUpdatePending = "SchedulerUpdatePending"
 	RouterFieldsIgnored    = "RouterFieldsIgnored"
+	ModelNameCollision     = "ModelNameCollision"
 )
 
 // pool-migrator's conditions.
@@ -105,7 +106,7 @@ var (
 	}
 	Router = Owner{
 		Name:       "router-controller",
-		Conditions: append([]string{GroupReady, GroupDegraded, SchedulerUpdatePending, RouterFieldsIgnored}, RouterLeaves...),
+		Conditions: append([]string{GroupReady, GroupDegraded, SchedulerUpdatePending, RouterFieldsIgnored, ModelNameCollision}, RouterLeaves...),
 		copyFields: func(to, from *Status) {
 			to.URL, to.Addresses, to.Router = from.URL, from.Addresses, from.Router
 			to.Workloads = joinWorkloads(to.Workloads, from.Workloads)

@@ -1,0 +1,130 @@
+// Package address works out where a service can be reached, from its routes and their Gateways, or
+// from Ingresses. It is pure.
+package address
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/names"
+)
+
+// Finder holds what all of one service's addresses have in common.
+type Finder struct {
+	Service *llm.Service
+	// ModelHeader is the header that carries a model's name.
+	ModelHeader   string
+	ClusterDomain string
+	// Wildcard replaces the star of a host name.
+	Wildcard string
+}
+
+// The ends of an address's name, after "gateway" or "ingress".
+const (
+	external = "-external"
+	// private is a whole name: that of an address on a private network.
+	private      = "internal"
+	modelRouting = "-model-routing"
+)
+
+// Workload is the address of a service that has no route.
+func (f Finder) Workload(scheme string) v1alpha2.SourcedAddress {
+	host := names.ServiceHost(f.Service.Child(llm.SuffixWorkloadService), f.Service.Namespace, f.ClusterDomain)
+	return v1alpha2.SourcedAddress{Addressable: api.Addressable{URL: join(scheme, host, llm.Port, "")}}
+}
+
+func join(scheme, host string, port int32, path string) string {
+	authority := net.JoinHostPort(host, strconv.Itoa(int(port)))
+	if scheme == "http" && port == 80 || scheme == "https" && port == 443 {
+		authority = authority[:strings.LastIndex(authority, ":")]
+	}
+	// A route's path is already escaped.
+	return scheme + "://" + authority + path
+}
+
+func (f Finder) concrete(host string) string {
+	if rest, ok := strings.CutPrefix(host, "*"); ok {
+		return f.Wildcard + rest
+	}
+	return host
+}
+
+// reach names an address for how far away it works.
+func (f Finder) reach(source, host string) string {
+	endsIn := func(suffix string) bool { return strings.HasSuffix(host, "."+suffix) }
+	ip, _ := netip.ParseAddr(host)
+	switch {
+	case endsIn(f.ClusterDomain):
+		return source + "-" + private
+	case ip.IsPrivate(), ip.IsLoopback(), ip.IsLinkLocalUnicast(), host == "localhost", endsIn("local"), endsIn("localhost"), endsIn("internal"):
+		return private
+	}
+	return source + external
+}
+
+// models lists what a request may name. Where the header chooses the service, only a published
+// name that the route can match will do.
+func (f Finder) models(byHeader bool) []v1alpha2.AddressModel {
+	all := []string{f.Service.ModelName()}
+	for _, adapter := range f.Service.Adapters() {
+		all = append(all, *adapter.Name)
+	}
+	var models []v1alpha2.AddressModel
+	for _, name := range all {
+		if !byHeader || route.Matchable(name) {
+			models = append(models, v1alpha2.AddressModel{Name: f.Service.PublishedName(name)})
+		}
+		if !byHeader {
+			models = append(models, v1alpha2.AddressModel{Name: name})
+		}
+	}
+	return models
+}
+
+// Sort orders addresses by URL, and removes those that one origin gives twice.
+func Sort(addresses []v1alpha2.SourcedAddress) []v1alpha2.SourcedAddress {
+	origin := func(a v1alpha2.SourcedAddress) string {
+		if a.Origin == nil {
+			return ""
+		}
+		return a.Origin.Kind + "/" + a.Origin.Namespace + "/" + a.Origin.Name
+	}
+	compare := func(a, b v1alpha2.SourcedAddress) int {
+		return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(origin(a), origin(b)))
+	}
+	slices.SortStableFunc(addresses, compare)
+	return slices.CompactFunc(addresses, func(a, b v1alpha2.SourcedAddress) bool { return compare(a, b) == 0 })
+}
+
+// Preferred picks status.url among sorted addresses: one that works from outside, then one under the
+// service's own path, then one with the given scheme. The workload Service's is never picked.
+func (f Finder) Preferred(addresses []v1alpha2.SourcedAddress, scheme string) string {
+	best, bestScore := "", -1
+	for _, a := range addresses {
+		parsed, err := url.Parse(a.URL)
+		if err != nil || a.Origin == nil {
+			continue
+		}
+		score := 0
+		for _, virtue := range []bool{
+			strings.Contains(a.Name, external), route.Under(parsed.Path, route.ServicePath(f.Service)), parsed.Scheme == scheme,
+		} {
+			if score *= 2; virtue {
+				score++
+			}
+		}
+		if score > bestScore {
+			best, bestScore = a.URL, score
+		}
+	}
+	return best
+}

@@ -1,0 +1,78 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/pool"
+	"github.com/quartet-serving/quartet/shared/status"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// Preview serves `render -f`. It assumes that the Gateways, routes and pools which a service names
+// exist, and that the members of its group which the files hold are ready.
+func Preview(ctx context.Context, files watch.Reader, systemNamespace string, stored *unstructured.Unstructured) (app.Rendered, error) {
+	if names.Stopped(stored) {
+		return app.Rendered{}, nil
+	}
+	o, err := observe(ctx, files, &config.Loader{Namespace: systemNamespace}, stored, children.Set{})
+	if err != nil {
+		return app.Rendered{}, err
+	}
+	var p plan
+	if o.service.ManagesScheduler() {
+		p.objects = append(p.objects, pool.V1(o.service))
+	}
+	if !o.service.ManagesRoute() {
+		return app.Rendered{Objects: p.objects, Warnings: p.ignored}, nil
+	}
+	if o.members, err = membersInFiles(ctx, files, o); err != nil {
+		return app.Rendered{}, err
+	}
+	routed, err := renderRoutes(o, time.Now())
+	if err != nil {
+		return app.Rendered{}, err
+	}
+	rendered := app.Rendered{Objects: append(p.objects, routed.objects...), Warnings: append(p.ignored, routed.ignored...)}
+	if degraded := status.Find(routed.split.Conditions, llmstatus.GroupDegraded); degraded != nil {
+		rendered.Warnings = append(rendered.Warnings, degraded.Message)
+	}
+	return rendered, nil
+}
+
+func membersInFiles(ctx context.Context, files watch.Reader, o *observed) ([]group.Member, error) {
+	name := group.ClaimOf(o.service).Group
+	if name == "" {
+		return nil, nil
+	}
+	list := watch.UnstructuredList(v1alpha2.ServiceKind)
+	if err := files.List(ctx, list, client.InNamespace(o.service.Namespace)); err != nil {
+		return nil, fmt.Errorf("list the members of group %s: %w", name, err)
+	}
+	var members []group.Member
+	for i := range list.Items {
+		// A service that does not resolve is reported in its own turn.
+		s, err := llm.Resolve(ctx, files, o.config, &list.Items[i])
+		if err != nil || !s.ManagesRoute() || group.ClaimOf(s).Group != name {
+			continue
+		}
+		m := group.Member{Name: s.Name, Claim: group.ClaimOf(s), Stopped: names.Stopped(s), Routable: true, Managed: s.ManagesScheduler()}
+		if s.Scheduler() != nil {
+			m.Pool, m.Progress = s.PoolName(), pool.ProgressOf(&s.Status)
+		}
+		members = append(members, m)
+	}
+	return members, nil
+}

@@ -1,0 +1,118 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/pool"
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+// plan is what a pass wants.
+type plan struct {
+	// objects are in the order of writing: the endpoint picker, its pool, then the routes, since some
+	// gateways never resolve a route that is older than its pool.
+	objects []client.Object
+	// partial means that some children are left as they are, and so none may be pruned.
+	partial bool
+	// routeFault is why the routes are left as they are.
+	routeFault *problem.Problem
+
+	decision       pool.Decision
+	split          group.Split
+	ignored        []string
+	needsFinalizer bool
+}
+
+func render(o *observed, now time.Time) plan {
+	s := o.service
+	var p plan
+	if s.ManagesScheduler() && o.pools.Served.V1 {
+		p.objects = append(p.objects, pool.V1(s))
+	}
+	if !s.ManagesRoute() {
+		// The managed route serves until the user's own can take over.
+		p.routeFault = checkOwnRoutes(o)
+		p.partial = p.routeFault != nil && mainRoute(o.live, s.Name) != nil
+		return p
+	}
+	p.needsFinalizer = p.needsFinalizer || group.ClaimOf(s).Group != ""
+
+	routed, err := renderRoutes(o, now)
+	if p.routeFault = cmp.Or(checkManagedRoute(o), problem.From(err)); p.routeFault != nil {
+		p.objects, p.partial = append(p.objects, withoutDeparted(s.Name, &s.Status, o.live, o.members)...), true
+		return p
+	}
+	p.decision, p.split, p.ignored = routed.decision, routed.split, append(p.ignored, routed.ignored...)
+	if !p.decision.Wait {
+		p.objects = append(p.objects, routed.objects...)
+	}
+	return p
+}
+
+// renderRoutes fills the part of a plan that concerns the managed routes. It checks no reference.
+func renderRoutes(o *observed, now time.Time) (plan, error) {
+	s := o.service
+	in := route.Input{Service: s, Config: o.config.Ingress, Backend: route.Workload(s.Name), Live: o.routesIn(o.live)}
+	for _, g := range o.gatewaysOf(route.Parents(s, o.config.Ingress.Gateway)) {
+		if g.found != nil {
+			in.Gateways = append(in.Gateways, g.found)
+		}
+	}
+	var p plan
+	apiGroup := ""
+	if s.ManagesScheduler() {
+		p.decision = pool.Decide(o.pools, now)
+		apiGroup = p.decision.Group
+	} else if s.PoolRef() != "" && o.pools.Served.V1 {
+		apiGroup = llm.PoolGroupV1
+	}
+	if apiGroup != "" {
+		in.Backend = route.Backend{Group: apiGroup, Kind: route.KindPool, Name: s.PoolName()}
+	}
+	if group.ClaimOf(s).Group != "" {
+		p.split = group.Divide(group.Input{Service: s, Backend: in.Backend, Members: o.members, Served: o.pools.Served})
+		in.Shares = p.split.Shares
+	}
+	out, err := route.Render(in)
+	for _, r := range out.Routes {
+		r.Annotations = p.decision.Annotations()
+		p.objects = append(p.objects, r)
+	}
+	p.ignored = slices.Concat(out.Ignored, p.split.Ignored)
+	return p, err
+}
+
+// withoutDeparted returns those of the live routes that name a member who has left, less that member.
+func withoutDeparted(service string, stored *llmstatus.Status, live children.Set, members []group.Member) []client.Object {
+	gone := group.Departed(service, members, ptr.Deref(stored.Router, v1alpha2.RouterStatus{}).Group)
+	var mended []client.Object
+	for _, r := range children.All[*gatewayv1.HTTPRoute](live) {
+		spec, changed := route.Without(r, gone)
+		if !changed {
+			continue
+		}
+		// Only our own labels and annotations are repeated, or we would come to own other people's.
+		meta := metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, Labels: llm.Labels(service, llm.ComponentRouter)}
+		if name, ok := r.Labels[route.GroupLabel]; ok {
+			meta.Labels[route.GroupLabel] = name
+		}
+		if value, ok := r.Annotations[pool.MigratedAnnotation]; ok {
+			metav1.SetMetaDataAnnotation(&meta, pool.MigratedAnnotation, value)
+		}
+		mended = append(mended, &gatewayv1.HTTPRoute{ObjectMeta: meta, Spec: *spec})
+	}
+	return mended
+}

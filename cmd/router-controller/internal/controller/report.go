@@ -1,0 +1,202 @@
+package controller
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/address"
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/pool"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/status"
+)
+
+// outcome is a pass after its writes.
+type outcome struct {
+	*observed
+	plan
+	// routesNow and poolNow are the objects in use.
+	routesNow []*gatewayv1.HTTPRoute
+	poolNow   *inferencev1.InferencePool
+	// writeFault ended the writes. routeRefused and poolRefused say whose it was, if either's.
+	writeFault                *problem.Problem
+	routeRefused, poolRefused bool
+}
+
+// report returns the controller's part of the status. WriteErr is nil or a problem.
+func report(o *observed, p plan, now children.Set, writeErr error) *llmstatus.Status {
+	out := outcome{observed: o, plan: p, routesNow: o.routesIn(now), poolNow: cmp.Or(o.ownPool, managedPool(now, o.service)), writeFault: problem.From(writeErr)}
+	if failed, ok := errors.AsType[*children.Error](writeErr); ok {
+		_, out.routeRefused = failed.Child.(*gatewayv1.HTTPRoute)
+		_, out.poolRefused = failed.Child.(*inferencev1.InferencePool)
+	}
+	return out.status()
+}
+
+func (o outcome) status() *llmstatus.Status {
+	s := o.service
+	st := &llmstatus.Status{}
+	st.URL, st.Addresses = o.addresses()
+	if !s.WantsRouter() {
+		return st
+	}
+	router := v1alpha2.RouterStatus{Gateways: o.attachments(), Scheduler: o.schedulerStatus()}
+	st.Conditions = slices.Concat(o.gatewaysReady(), o.routesReady(), o.ingressesReady(), o.poolReady(), o.fieldsIgnored())
+	if len(o.routesNow) > 0 {
+		st.Conditions = append(st.Conditions, group.Collision(o.rivals, o.previous(llmstatus.ModelNameCollision))...)
+	}
+	if s.ManagesRoute() && group.ClaimOf(s).Group != "" {
+		var conditions []api.Condition
+		router.Group, conditions = o.groupStatus()
+		st.Conditions = append(st.Conditions, conditions...)
+		st.Annotations = map[string]string{group.ClaimKey: group.ClaimOf(s).String()}
+	}
+	if router.Gateways != nil || router.Scheduler != nil || router.Group != nil {
+		st.Router = &router
+	}
+	return st
+}
+
+func (o outcome) previous(conditionType string) *api.Condition {
+	return status.Find(o.service.Status.Conditions, conditionType)
+}
+
+// groupStatus describes the route that is in place, which after a fault is the last good one.
+func (o outcome) groupStatus() (*v1alpha2.GroupStatus, []api.Condition) {
+	if p := cmp.Or(o.routeFault, o.writeFault); p != nil {
+		return ptr.Deref(o.service.Status.Router, v1alpha2.RouterStatus{}).Group, []api.Condition{status.Failed(llmstatus.GroupReady, p)}
+	}
+	return o.split.Status, o.split.Conditions
+}
+
+func (o outcome) addresses() (url string, addresses []v1alpha2.SourcedAddress) {
+	finder := address.Finder{
+		Service: o.service, ModelHeader: o.config.Ingress.ModelBasedRoutingHeaderName,
+		ClusterDomain: names.ClusterDomain(), Wildcard: cmp.Or(os.Getenv("GATEWAY_API_WILDCARD_HOSTNAME"), "inference"),
+	}
+	if !hasRoute(o.service) {
+		scheme := "http"
+		if o.config.Ingress.EnableLLMInferenceServiceTLS {
+			scheme = "https"
+		}
+		addresses = append(addresses, finder.Workload(scheme))
+	}
+	for _, r := range o.routesNow {
+		for _, parent := range route.ParentsOf(r.Spec.ParentRefs, r.Namespace) {
+			if g := o.gateways[parent.NamespacedName]; parent.IsGateway() && g.found != nil && !g.classMissing {
+				addresses = append(addresses, finder.OfRoute(r, parent, g.found, g.front)...)
+			}
+		}
+	}
+	for _, ingress := range o.ingresses {
+		if ingress.found != nil {
+			addresses = append(addresses, finder.OfIngress(ingress.found)...)
+		}
+	}
+	addresses = address.Sort(addresses)
+	return finder.Preferred(addresses, o.config.Ingress.URLScheme), addresses
+}
+
+// attachments lists the Gateways that the routes attach to.
+func (o outcome) attachments() []v1alpha2.ObservedGateway {
+	var all []v1alpha2.ObservedGateway
+	for _, r := range o.routesNow {
+		routeRef := v1alpha2.ObjectReference{Group: gatewayv1.GroupName, Kind: "HTTPRoute", Namespace: r.Namespace, Name: r.Name}
+		for _, parent := range route.ParentsOf(r.Spec.ParentRefs, r.Namespace) {
+			ref := v1alpha2.ObjectReference{Group: parent.Group, Kind: parent.Kind, Namespace: parent.Namespace, Name: parent.Name}
+			i := slices.IndexFunc(all, func(g v1alpha2.ObservedGateway) bool { return g.ObjectReference == ref })
+			if i < 0 {
+				i, all = len(all), append(all, v1alpha2.ObservedGateway{ObjectReference: ref})
+			}
+			if parent.Section != "" && !slices.Contains(all[i].Listeners, parent.Section) {
+				all[i].Listeners = append(all[i].Listeners, parent.Section)
+			}
+			if !slices.Contains(all[i].HTTPRoutes, routeRef) {
+				all[i].HTTPRoutes = append(all[i].HTTPRoutes, routeRef)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b v1alpha2.ObservedGateway) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return all
+}
+
+func (o outcome) schedulerStatus() *v1alpha2.ObservedScheduler {
+	s := o.service
+	if s.Scheduler() == nil {
+		return nil
+	}
+	observed := &v1alpha2.ObservedScheduler{InferencePool: &v1alpha2.ObjectReference{Group: llm.PoolGroupV1, Kind: pool.Kind, Name: s.PoolName()}}
+	described := o.ownPool
+	if s.ManagesScheduler() {
+		described = pool.V1(s)
+	}
+	if described != nil && described.Spec.EndpointPickerRef != nil {
+		picker := described.Spec.EndpointPickerRef
+		observed.Service = &v1alpha2.ObjectReference{
+			Group: string(ptr.Deref(picker.Group, "")), Kind: cmp.Or(string(picker.Kind), route.KindService), Name: string(picker.Name),
+		}
+	}
+	return observed
+}
+
+func (o outcome) fieldsIgnored() []api.Condition {
+	reason, notes := reasonNotHonoured, slices.Clone(o.ignored)
+	for _, g := range o.gatewaysInUse() {
+		if g.hidden != nil {
+			reason = problem.OutOfScope
+			notes = append(notes, fmt.Sprintf("Gateway %s is outside the watched namespaces, so its addresses, its readiness and its "+
+				"opt-out of model-based routing are unknown; add its namespace to the chart's watchNamespaces", g.key))
+		}
+	}
+	if len(notes) == 0 {
+		return nil
+	}
+	return []api.Condition{status.Notice(llmstatus.RouterFieldsIgnored, reason, strings.Join(notes, ". "))}
+}
+
+func (o outcome) gatewaysInUse() []gateway {
+	return o.gatewaysOf(append(route.GatewayRefs(o.service), parentRefs(o.routesNow)...))
+}
+
+// reportStopped keeps a member's claim, by which its group goes on listing it.
+func reportStopped(stored *llmstatus.Status) *llmstatus.Status {
+	st := &llmstatus.Status{}
+	for _, leaf := range llmstatus.RouterLeaves {
+		if leaf != llmstatus.IngressesReady || status.Find(stored.Conditions, leaf) != nil {
+			st.Conditions = append(st.Conditions, status.Stopped(leaf))
+		}
+	}
+	if claim, ok := stored.Annotations[group.ClaimKey]; ok {
+		st.Annotations = map[string]string{group.ClaimKey: claim}
+	}
+	return st
+}
+
+// reportResumed withdraws the word that the service is stopped, if that is still in its status.
+func reportResumed(stored *llmstatus.Status) (report *llmstatus.Status, changed bool) {
+	report = llmstatus.Router.Part(stored)
+	before := len(report.Conditions)
+	report.Conditions = slices.DeleteFunc(report.Conditions, func(c api.Condition) bool { return c.Reason == status.ReasonStopped })
+	return report, len(report.Conditions) < before
+}
+
+func without(conditions []api.Condition, conditionType string) []api.Condition {
+	return slices.DeleteFunc(conditions, func(c api.Condition) bool { return c.Type == conditionType })
+}

@@ -1,0 +1,87 @@
+package controller
+
+import (
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/pool"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// Setup declares what the controller watches, and registers it.
+func Setup(a *app.App) error {
+	services := directory{a.Watches.PrivateCache(watch.Kind{Object: watch.Unstructured(v1alpha2.ServiceKind), Indexes: serviceIndexes})}
+	fronts, err := watchGateways(a.Watches)
+	if err != nil {
+		return err
+	}
+	llm.WatchConfigs(a.Watches)
+	pool.WatchMirrors(a.Watches)
+	// Of users' own routing objects, only those that a service names are held.
+	a.Watches.Named(watch.Kind{Object: &gatewayv1.HTTPRoute{}, Optional: true})
+	a.Watches.Named(watch.Kind{Object: &inferencev1.InferencePool{}, Optional: true})
+	a.Watches.Named(watch.Kind{Object: &networkingv1.Ingress{}})
+
+	r := &reconciler{
+		client:   a.GetClient(),
+		reader:   a.Watches,
+		events:   a.Events,
+		config:   &config.Loader{Namespace: a.SystemNamespace},
+		services: services,
+		children: children.NewWriter(a, v1alpha2.ServiceKind.GroupKind(), llm.RouterChildren, children.HTTPRoutes, pool.V1Pools),
+		status:   llmstatus.NewWriter(a, llmstatus.Router, services.Cache),
+	}
+	return a.Control("router", r, append(r.children.Sources(),
+		services.Source(&handler.EnqueueRequestForObject{}, llmstatus.Router.Wakes(readsOfStatus)),
+		services.Source(services.wakeNeighbours()),
+		fronts.Source(handler.EnqueueRequestsFromMapFunc(services.behindFront)),
+	)...)
+}
+
+// readsOfStatus is what a pass reads of the other controllers' parts of its own service's status.
+func readsOfStatus(s *llmstatus.Status) any {
+	return [...]any{pool.Reads(s), s.Annotations[llmstatus.SchemeKey]}
+}
+
+// watchGateways returns the cache of the Services that stand before Gateways' pods.
+func watchGateways(watches *watch.Set) (*watch.Cache, error) {
+	watches.Cache(watch.Kind{Object: &gatewayv1.Gateway{}, Optional: true, System: true, Matters: gatewayChanged})
+	watches.Cache(watch.Kind{Object: &gatewayv1.GatewayClass{}, Optional: true, ClusterScoped: true, Matters: watch.SpecChanged})
+	watches.Named(watch.Kind{Object: &corev1.Service{}, System: true})
+	labelled, err := labels.Parse(gatewayv1.GatewayNameLabelKey)
+	if err != nil {
+		return nil, err
+	}
+	return watches.Cache(watch.Kind{Object: &corev1.Service{}, System: true, Selector: labelled}), nil
+}
+
+// gatewayChanged ignores the count of attached routes, or each new service would wake all the others.
+func gatewayChanged(old, updated client.Object) bool {
+	view := func(g *gatewayv1.Gateway) any {
+		c := programmed(g)
+		return []any{g.Annotations[llm.ModelRoutingAnnotation], g.Status.Addresses, c.Status, c.Reason, c.Message}
+	}
+	return watch.SpecChanged(old, updated) || !reflect.DeepEqual(view(old.(*gatewayv1.Gateway)), view(updated.(*gatewayv1.Gateway)))
+}
+
+func programmed(g *gatewayv1.Gateway) metav1.Condition {
+	if c := meta.FindStatusCondition(g.Status.Conditions, string(gatewayv1.GatewayConditionProgrammed)); c != nil {
+		return *c
+	}
+	return metav1.Condition{}
+}

@@ -1,0 +1,152 @@
+// Package group decides how the services of a routing group share their traffic, and finds services
+// that answer to the same model name outside one. It is pure.
+//
+// Each member writes only its own route, and learns of the others from their status, where they
+// publish what their merged specs say. So nobody merges a peer's configs, and a peer whose spec has
+// gone bad keeps its last good part.
+package group
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/pool"
+	"github.com/quartet-serving/quartet/shared/status"
+)
+
+// ClaimKey, in status.annotations, holds a member's Claim as JSON. It outlives a stop.
+const ClaimKey = llmstatus.RouterKeys + "group"
+
+// Claim is what a service asks of the gateway's shared names.
+type Claim struct {
+	// Group is empty outside a group.
+	Group  string `json:"group"`
+	Weight int32  `json:"weight"`
+	// Models are the names of the model and its adapters, sorted.
+	Models []string `json:"models"`
+}
+
+// ClaimOf reads the merged spec of a service with a route.
+func ClaimOf(s *llm.Service) Claim {
+	r := s.Spec.Router.Route
+	claim := Claim{Group: ptr.Deref(r.Group, ""), Weight: ptr.Deref(r.Weight, 0), Models: []string{s.ModelName()}}
+	for _, adapter := range s.Adapters() {
+		claim.Models = append(claim.Models, *adapter.Name)
+	}
+	slices.Sort(claim.Models)
+	return claim
+}
+
+func (c Claim) String() string {
+	raw, _ := json.Marshal(c)
+	return string(raw)
+}
+
+// StoredClaim reads what a service has published. For one that was never reported on, or last by
+// KServe, it falls back on the addresses and the unmerged spec. It tolerates any content.
+func StoredClaim(service *unstructured.Unstructured) Claim {
+	var claim Claim
+	if json.Unmarshal([]byte(field[string](service.Object, "status", "annotations", ClaimKey)), &claim) != nil {
+		claim = Claim{Models: addressedModels(service)}
+	}
+	// A stopped service publishes nothing new, so there its spec has the last word.
+	own := field[map[string]any](service.Object, "spec", "router", "route")
+	if name := field[string](own, "group"); name != "" && (claim.Group == "" || names.Stopped(service)) {
+		claim.Group, claim.Weight = name, int32(field[int64](own, "weight"))
+	}
+	if len(claim.Models) == 0 {
+		claim.Models = specifiedModels(service)
+	}
+	slices.Sort(claim.Models)
+	claim.Models = slices.Compact(claim.Models)
+	return claim
+}
+
+func addressedModels(service *unstructured.Unstructured) []string {
+	prefix := "publishers/" + service.GetNamespace() + "/models/"
+	var models []string
+	for _, address := range field[[]any](service.Object, "status", "addresses") {
+		for _, model := range field[[]any](address, "models") {
+			if name, ok := strings.CutPrefix(field[string](model, "name"), prefix); ok {
+				models = append(models, name)
+			}
+		}
+	}
+	return models
+}
+
+func specifiedModels(service *unstructured.Unstructured) []string {
+	models := []string{service.GetName()}
+	if name := field[string](service.Object, "spec", "model", "name"); name != "" {
+		models[0] = name
+	}
+	for _, adapter := range field[[]any](service.Object, "spec", "model", "lora", "adapters") {
+		models = append(models, field[string](adapter, "name"))
+	}
+	return models
+}
+
+// field returns the zero value for anything absent or of another type. It copies nothing.
+func field[T any](content any, path ...string) T {
+	object, _ := content.(map[string]any)
+	found, _, _ := unstructured.NestedFieldNoCopy(object, path...)
+	value, _ := found.(T)
+	return value
+}
+
+// Member is a service as the rest of its group sees it.
+type Member struct {
+	Name string
+	Claim
+	Stopped, Deleting bool
+	// Routable means that requests sent to the member now would be answered.
+	Routable bool
+	// Pool is empty without a scheduler. Managed is false for a pool of the user's own.
+	Pool     string
+	Managed  bool
+	Progress pool.Progress
+}
+
+// MemberOf reads a stored service.
+func MemberOf(service *unstructured.Unstructured) Member {
+	stored := status.Of[llmstatus.Status](service)
+	workloads := ptr.Deref(stored.Workloads, v1alpha2.WorkloadStatus{})
+	serves := func(w *v1alpha2.ObservedWorkload) bool { return w == nil || ptr.Deref(w.ReadyReplicas, 0) > 0 }
+	m := Member{
+		Name:     service.GetName(),
+		Claim:    StoredClaim(service),
+		Stopped:  names.Stopped(service),
+		Deleting: service.GetDeletionTimestamp() != nil,
+		Pool:     field[string](service.Object, "status", "router", "scheduler", "inferencePool", "name"),
+		Managed:  workloads.Scheduler != nil,
+		Progress: pool.ProgressOf(stored),
+	}
+	m.Routable = status.IsTrue(stored.Conditions, llmstatus.RouterReady) && workloads.Primary != nil &&
+		serves(workloads.Primary) && serves(workloads.Prefill) && serves(workloads.Scheduler)
+	return m
+}
+
+// Stays reports whether the member is neither stopped nor being deleted.
+func (m Member) Stays() bool { return !m.Stopped && !m.Deleting }
+
+// Gateways lists, as namespace/name, the Gateways that a stored service says its routes attach to.
+func Gateways(service *unstructured.Unstructured) []string {
+	var keys []string
+	for _, gateway := range field[[]any](service.Object, "status", "router", "gateways") {
+		keys = append(keys, field[string](gateway, "namespace")+"/"+field[string](gateway, "name"))
+	}
+	return keys
+}
+
+// Published returns a stored service's status.router.group, undecoded, for comparison.
+func Published(service *unstructured.Unstructured) map[string]any {
+	return field[map[string]any](service.Object, "status", "router", "group")
+}

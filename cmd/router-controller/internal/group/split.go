@@ -1,0 +1,180 @@
+package group
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/pool"
+	"github.com/quartet-serving/quartet/shared/status"
+)
+
+// The reasons of GroupDegraded and GroupReady.
+const (
+	MemberDivergence    = "MemberDivergence"
+	TooManyMembers      = "TooManyMembers"
+	FinalizationPending = "FinalizationPending"
+)
+
+// Input is one member's view of its group.
+type Input struct {
+	Service *llm.Service
+	// Backend is where the member's route sends its own inference requests.
+	Backend route.Backend
+	// Members are the services that claim the group. This one's own entry is not used.
+	Members []Member
+	Served  pool.Served
+}
+
+// Split is how one member's route divides the group's traffic.
+type Split struct {
+	Shares     []route.Share
+	Status     *v1alpha2.GroupStatus
+	Conditions []api.Condition
+	// Ignored is set when the schedulers are bypassed.
+	Ignored []string
+}
+
+type seat struct {
+	Member
+	backend route.Backend
+}
+
+// Divide seats the service itself, and those of its peers that serve the same models and are either
+// routable or stopped.
+func Divide(in Input) Split {
+	self := Member{Name: in.Service.Name, Claim: ClaimOf(in.Service)}
+	running, stopped := []seat{{self, in.Backend}}, []seat{}
+	var diverging []string
+	for _, peer := range in.Members {
+		switch {
+		case peer.Name == self.Name, peer.Deleting, !peer.Stopped && !peer.Routable:
+		case peer.Stopped && slices.Contains(peer.Models, in.Service.ModelName()):
+			stopped = append(stopped, seat{peer, route.Workload(peer.Name)})
+		case !peer.Stopped && slices.Equal(peer.Models, self.Models):
+			running = append(running, seat{peer, in.backendOf(peer)})
+		default:
+			diverging = append(diverging, peer.Name)
+		}
+	}
+	running, surplus := heaviest(running)
+	split := Split{
+		Ignored:    levelBackends(running),
+		Status:     &v1alpha2.GroupStatus{Name: self.Group},
+		Conditions: append(degraded(self.Group, diverging, surplus), status.True(llmstatus.GroupReady)),
+	}
+	seats := slices.Concat(running, stopped)
+	slices.SortFunc(seats, func(a, b seat) int { return cmp.Compare(a.Name, b.Name) })
+	for _, s := range seats {
+		if !s.Stopped {
+			split.Shares = append(split.Shares, route.Share{Backend: s.backend, Weight: s.Weight})
+		}
+		split.Status.Members = append(split.Status.Members, v1alpha2.GroupMember{
+			Name: s.Name, Weight: s.Weight, Stopped: s.Stopped,
+			BackendRef: &v1alpha2.BackendReference{Group: &s.backend.Group, Kind: s.backend.Kind, Name: s.backend.Name, Port: ptr.To[int32](llm.Port)},
+		})
+	}
+	return split
+}
+
+func (in Input) backendOf(peer Member) route.Backend {
+	apiGroup := llm.PoolGroupV1
+	if peer.Managed {
+		apiGroup = pool.MemberGroup(in.Backend.Group, peer.Progress, in.Served)
+	}
+	if peer.Pool == "" || apiGroup == "" {
+		return route.Workload(peer.Name)
+	}
+	return route.Backend{Group: apiGroup, Kind: route.KindPool, Name: peer.Pool}
+}
+
+// heaviest keeps as many seats as a rule has room for. Every member chooses the same ones.
+func heaviest(seats []seat) (kept []seat, surplus []string) {
+	slices.SortFunc(seats, func(a, b seat) int { return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(a.Name, b.Name)) })
+	kept = seats[:min(len(seats), route.MaxBackends)]
+	for _, s := range seats[len(kept):] {
+		surplus = append(surplus, s.Name)
+	}
+	return kept, surplus
+}
+
+// levelBackends puts every seat on its workload Service unless all have a pool, since some gateways
+// refuse a rule that mixes the two kinds.
+func levelBackends(seats []seat) (notes []string) {
+	var plain []string
+	for _, s := range seats {
+		if !s.backend.IsPool() {
+			plain = append(plain, s.Name)
+		}
+	}
+	if len(plain) == 0 || len(plain) == len(seats) {
+		return nil
+	}
+	for i := range seats {
+		seats[i].backend = route.Workload(seats[i].Name)
+	}
+	return []string{fmt.Sprintf("the group's shared traffic bypasses the schedulers, since one rule cannot mix InferencePools and Services; "+
+		"give spec.router.scheduler to %s as well", list(plain))}
+}
+
+func degraded(group string, diverging, surplus []string) []api.Condition {
+	switch {
+	case len(diverging) > 0:
+		return []api.Condition{status.Notice(llmstatus.GroupDegraded, MemberDivergence, fmt.Sprintf(
+			"Left out of group %s for serving other models than this service: %s; give all members the same spec.model.name and adapters",
+			group, list(diverging)))}
+	case len(surplus) > 0:
+		return []api.Condition{status.Notice(llmstatus.GroupDegraded, TooManyMembers, fmt.Sprintf(
+			"Left out of group %s, which has room for the %d members of greatest weight: %s; stop or remove some", group, route.MaxBackends, list(surplus)))}
+	}
+	return nil
+}
+
+// Leaving is the condition of a deleted member to which peers still send requests.
+func Leaving(peers []string) api.Condition {
+	return status.False(llmstatus.GroupReady, FinalizationPending, "Deletion waits until the routes of these members stop naming this service: "+list(peers))
+}
+
+// Exclusive returns the backends that lead to a member and to none of the others who stay. Two members
+// may name one pool of the user's.
+func (m Member) Exclusive(others []Member) []route.Backend {
+	backends := []route.Backend{route.Workload(m.Name)}
+	shared := slices.ContainsFunc(others, func(o Member) bool { return o.Name != m.Name && o.Stays() && o.Pool == m.Pool })
+	if m.Pool != "" && !shared {
+		backends = append(backends, route.Backend{Kind: route.KindPool, Name: m.Pool})
+	}
+	return backends
+}
+
+// Departed returns the backends of the peers that are stopped, going or gone. Members includes the
+// service itself, and published is its status.router.group, which may be nil.
+func Departed(self string, members []Member, published *v1alpha2.GroupStatus) []route.Backend {
+	known := slices.Clone(members)
+	// The pool of a member that has stopped or gone is remembered only here.
+	for _, listed := range ptr.Deref(published, v1alpha2.GroupStatus{}).Members {
+		m := Member{Name: listed.Name, Deleting: true}
+		if ref := listed.BackendRef; ref != nil && ref.Kind == route.KindPool {
+			m.Pool = ref.Name
+		}
+		if !slices.ContainsFunc(members, func(o Member) bool { return o.Name == m.Name && o.Stays() }) {
+			known = append(known, m)
+		}
+	}
+	var gone []route.Backend
+	for _, m := range known {
+		if m.Name != self && !m.Stays() {
+			gone = append(gone, m.Exclusive(members)...)
+		}
+	}
+	return gone
+}
+
+func list(names []string) string { return strings.Join(slices.Sorted(slices.Values(names)), ", ") }

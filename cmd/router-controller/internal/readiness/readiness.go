@@ -1,0 +1,123 @@
+// Package readiness reads what gateways write into the status of routes and pools. It is pure.
+//
+// A gateway's reasons and messages are passed on for display. Nothing is decided by them, and its
+// timestamps are left out.
+package readiness
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+)
+
+// State is what gateways make of an object, from best to worst.
+type State int
+
+// The states.
+const (
+	Ready State = iota
+	// Lagging means that a gateway has spoken only of an older generation.
+	Lagging
+	// Silent means that a gateway has said nothing, or not made up its mind.
+	Silent
+	Refused
+)
+
+// Finding is a state and, unless it is Ready, its cause.
+type Finding struct {
+	State   State
+	Message string
+}
+
+// Worst returns the first of the worst findings, which is Ready if there are none.
+func Worst(findings ...Finding) Finding {
+	return slices.MaxFunc(append([]Finding{{}}, findings...), func(a, b Finding) int { return cmp.Compare(a.State, b.State) })
+}
+
+// Routes and both versions of pool use these two types.
+const (
+	accepted     = string(gatewayv1.RouteConditionAccepted)
+	resolvedRefs = string(gatewayv1.RouteConditionResolvedRefs)
+)
+
+// Route judges a route by its present parents. A former parent's entry may never be updated again,
+// and one without Accepted is a policy controller's.
+func Route(r *gatewayv1.HTTPRoute) Finding {
+	var findings []Finding
+	subject := "HTTPRoute " + r.Name
+	for _, parent := range route.ParentsOf(r.Spec.ParentRefs, r.Namespace) {
+		heard := len(findings)
+		for _, entry := range r.Status.Parents {
+			if route.ParentOf(entry.ParentRef, r.Namespace) == parent && meta.FindStatusCondition(entry.Conditions, accepted) != nil {
+				findings = append(findings, judge(parent.String(), subject, r.Generation, entry.Conditions, accepted, resolvedRefs))
+			}
+		}
+		if len(findings) == heard {
+			findings = append(findings, Finding{Silent, fmt.Sprintf("%s has not reported on %s; if this lasts, check that its controller runs", parent, subject)})
+		}
+	}
+	return Worst(findings...)
+}
+
+// Pool is the status of an InferencePool of either version.
+type Pool struct {
+	Key        types.NamespacedName
+	Generation int64
+	Parents    []inferencev1.ParentStatus
+}
+
+// On judges the pool by one Gateway. Entries are matched without their API group, where Istio puts its own.
+func (p Pool) On(gateway types.NamespacedName) Finding {
+	var findings []Finding
+	speaker, subject := "Gateway "+gateway.String(), "InferencePool "+p.Key.Name
+	for _, entry := range p.Parents {
+		ref := entry.ParentRef
+		key := types.NamespacedName{Namespace: cmp.Or(string(ref.Namespace), p.Key.Namespace), Name: string(ref.Name)}
+		if key != gateway || cmp.Or(ref.Kind, "Gateway") != "Gateway" {
+			continue
+		}
+		// Accepted alone hides a missing endpoint picker on most gateways, but not all write ResolvedRefs.
+		needed := []string{accepted}
+		if meta.IsStatusConditionFalse(entry.Conditions, resolvedRefs) {
+			needed = append(needed, resolvedRefs)
+		}
+		findings = append(findings, judge(speaker, subject, p.Generation, entry.Conditions, needed...))
+	}
+	if len(findings) == 0 {
+		return Finding{Silent, fmt.Sprintf("%s has not reported on %s", speaker, subject)}
+	}
+	return Worst(findings...)
+}
+
+func judge(speaker, subject string, generation int64, conditions []metav1.Condition, needed ...string) Finding {
+	var findings []Finding
+	for _, conditionType := range needed {
+		switch c := meta.FindStatusCondition(conditions, conditionType); {
+		case c != nil && c.ObservedGeneration > 0 && c.ObservedGeneration < generation:
+			findings = append(findings, Finding{Lagging, fmt.Sprintf("%s has not reported on the latest change to %s", speaker, subject)})
+		case c == nil || c.Status == metav1.ConditionUnknown:
+			findings = append(findings, Finding{Silent, fmt.Sprintf("%s has not reported %s on %s", speaker, conditionType, subject)})
+		case c.Status == metav1.ConditionFalse:
+			findings = append(findings, Finding{Refused, fmt.Sprintf("%s reports %s False on %s (%s)", speaker, conditionType, subject, Quote(*c))})
+		}
+	}
+	return Worst(findings...)
+}
+
+// Quote gives a condition's reason and message on one line, short enough to leave room for a cure.
+func Quote(c metav1.Condition) string {
+	words := strings.Join(strings.Fields(c.Message), " ")
+	if words == "" {
+		return cmp.Or(c.Reason, "no reason given")
+	}
+	return fmt.Sprintf("%.200s: %.600s", c.Reason, words)
+}

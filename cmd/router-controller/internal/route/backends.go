@@ -1,0 +1,124 @@
+package route
+
+import (
+	"slices"
+
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/names"
+)
+
+// The kinds of backend.
+const (
+	KindService = "Service"
+	KindPool    = "InferencePool"
+)
+
+// MaxBackends is Gateway API's limit for one rule.
+const MaxBackends = 16
+
+// Backend is a Service or an InferencePool in the route's namespace.
+type Backend struct{ Group, Kind, Name string }
+
+// Workload is the Service in front of a service's pods.
+func Workload(service string) Backend {
+	return Backend{Kind: KindService, Name: names.Child(service, llm.SuffixWorkloadService)}
+}
+
+// IsPool reports whether the backend is an InferencePool, of either version.
+func (b Backend) IsPool() bool { return b.Kind == KindPool }
+
+// Is compares two backends, taking both versions of a pool as one.
+func (b Backend) Is(other Backend) bool { return b.Kind == other.Kind && b.Name == other.Name }
+
+// Share is one member's part of a group's traffic.
+type Share struct {
+	Backend
+	Weight int32
+}
+
+// backendOf returns the zero Backend for a reference into another namespace.
+func backendOf(ref gatewayv1.HTTPBackendRef, namespace string) Backend {
+	if ref.Namespace != nil && string(*ref.Namespace) != namespace {
+		return Backend{}
+	}
+	return Backend{Group: string(ptr.Deref(ref.Group, "")), Kind: string(ptr.Deref(ref.Kind, KindService)), Name: string(ref.Name)}
+}
+
+// Backends lists what the routes send requests to in their own namespace, without repeats.
+func Backends(routes ...*gatewayv1.HTTPRoute) []Backend {
+	var backends []Backend
+	for _, r := range routes {
+		for _, rule := range r.Spec.Rules {
+			for _, ref := range rule.BackendRefs {
+				if b := backendOf(ref, r.Namespace); b.Name != "" && !slices.Contains(backends, b) {
+					backends = append(backends, b)
+				}
+			}
+		}
+	}
+	return backends
+}
+
+func point(ref *gatewayv1.HTTPBackendRef, b Backend) {
+	ref.Group, ref.Kind, ref.Name = ptr.To(gatewayv1.Group(b.Group)), ptr.To(gatewayv1.Kind(b.Kind)), gatewayv1.ObjectName(b.Name)
+	if ref.Port == nil {
+		ref.Port = ptr.To[gatewayv1.PortNumber](llm.Port)
+	}
+}
+
+func setBackends(rule *gatewayv1.HTTPRouteRule, in Input) {
+	s := in.Service
+	defaultPool := Backend{Kind: KindPool, Name: s.Child(llm.SuffixPool)}
+	for i := range rule.BackendRefs {
+		ref := &rule.BackendRefs[i]
+		was, now := backendOf(*ref, s.Namespace), in.Backend
+		if !was.Is(defaultPool) {
+			continue
+		}
+		if now.IsPool() && s.PoolRef() != "" && was.Group != "" {
+			// The version of a user's own pool is theirs to choose.
+			now.Group = was.Group
+		}
+		point(ref, now)
+	}
+	private := slices.ContainsFunc(rule.Matches, func(m gatewayv1.HTTPRouteMatch) bool { return Under(Path(m), ServicePath(s)) })
+	if len(in.Shares) > 0 && !private {
+		share(rule, in)
+	}
+}
+
+// share puts the group's members in the place of this service. Each inherits that backend's filters.
+func share(rule *gatewayv1.HTTPRouteRule, in Input) {
+	isOwn := func(ref gatewayv1.HTTPBackendRef) bool {
+		b := backendOf(ref, in.Service.Namespace)
+		return b.Is(in.Backend) || b.Is(Workload(in.Service.Name))
+	}
+	first := slices.IndexFunc(rule.BackendRefs, isOwn)
+	if first < 0 {
+		return
+	}
+	members := make([]gatewayv1.HTTPBackendRef, len(in.Shares))
+	for i, share := range in.Shares {
+		rule.BackendRefs[first].DeepCopyInto(&members[i])
+		members[i].Port, members[i].Weight = nil, ptr.To(share.Weight)
+		point(&members[i], share.Backend)
+	}
+	rule.BackendRefs = slices.Insert(slices.DeleteFunc(rule.BackendRefs, isOwn), first, members...)
+}
+
+// Without returns a route's spec less some backends, and whether it named any of them.
+func Without(r *gatewayv1.HTTPRoute, gone []Backend) (spec *gatewayv1.HTTPRouteSpec, changed bool) {
+	spec = r.Spec.DeepCopy()
+	for i := range spec.Rules {
+		rule := &spec.Rules[i]
+		before := len(rule.BackendRefs)
+		rule.BackendRefs = slices.DeleteFunc(rule.BackendRefs, func(ref gatewayv1.HTTPBackendRef) bool {
+			return slices.ContainsFunc(gone, backendOf(ref, r.Namespace).Is)
+		})
+		changed = changed || len(rule.BackendRefs) < before
+	}
+	return spec, changed
+}

@@ -1,0 +1,24 @@
+// Router-controller brings requests to LLMInferenceServices: it keeps their HTTPRoutes, schedulers and
+// InferencePools, and reports where each can be reached.
+package main
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/controller"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/pool"
+)
+
+func main() {
+	app.Main(app.Component{
+		Name:    llmstatus.Router.Name,
+		Summary: "router-controller keeps the routes, schedulers and pools of LLMInferenceServices.",
+		Types:   runtime.NewSchemeBuilder(gatewayv1.Install, pool.AddToScheme),
+		Setup:   controller.Setup,
+		Render:  app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.Preview},
+	})
+}
