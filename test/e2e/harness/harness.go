@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/clientcmd"
@@ -41,29 +41,29 @@ func Main(t *testing.T) {
 	if err := json.Unmarshal([]byte(os.Getenv(needs.RunVariable)), &run); err != nil {
 		t.Fatal("these specs need the local cluster; run them with make e2e")
 	}
-	g := NewWithT(t)
+	g := gomega.NewWithT(t)
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
-	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(err).NotTo(gomega.HaveOccurred())
 	config.QPS = -1
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, gatewayv1.Install, inferencev1.Install, lwsv1.AddToScheme)
-	g.Expect(builder.AddToScheme(scheme)).To(Succeed())
-	log.SetLogger(GinkgoLogr)
+	g.Expect(builder.AddToScheme(scheme)).To(gomega.Succeed())
+	log.SetLogger(ginkgo.GinkgoLogr)
 	Client, err = client.New(config, client.Options{Scheme: scheme})
-	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(err).NotTo(gomega.HaveOccurred())
 
-	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(4 * time.Minute)
-	SetDefaultEventuallyPollingInterval(500 * time.Millisecond)
-	SetDefaultConsistentlyDuration(3 * time.Second)
-	SetDefaultConsistentlyPollingInterval(250 * time.Millisecond)
-	RunSpecs(t, "end to end")
+	gomega.RegisterFailHandler(ginkgo.Fail)
+	gomega.SetDefaultEventuallyTimeout(4 * time.Minute)
+	gomega.SetDefaultEventuallyPollingInterval(500 * time.Millisecond)
+	gomega.SetDefaultConsistentlyDuration(3 * time.Second)
+	gomega.SetDefaultConsistentlyPollingInterval(250 * time.Millisecond)
+	ginkgo.RunSpecs(t, "end to end")
 }
 
 // Path returns the location that a component declared in its Needs.Paths.
 func Path(name string) string {
-	GinkgoHelper()
-	Expect(run.Paths).To(HaveKey(name), "declare it in test/e2e/needs")
+	ginkgo.GinkgoHelper()
+	gomega.Expect(run.Paths).To(gomega.HaveKey(name), "declare it in test/e2e/needs")
 	return run.Paths[name]
 }
 

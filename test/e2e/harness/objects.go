@@ -5,8 +5,8 @@ import (
 	"os/exec"
 	"strings"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,15 +21,15 @@ import (
 // Namespace makes a namespace that is ready for pods. It is deleted afterwards, unless the spec
 // failed and it is evidence.
 func Namespace() string {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "e2e-"}}
 	Create(ns)
-	DeferCleanup(func() {
-		if CurrentSpecReport().Failed() {
-			AddReportEntry("Namespace", ns.Name)
+	ginkgo.DeferCleanup(func() {
+		if ginkgo.CurrentSpecReport().Failed() {
+			ginkgo.AddReportEntry("Namespace", ns.Name)
 			return
 		}
-		Expect(Client.Delete(background, ns)).To(Succeed())
+		gomega.Expect(Client.Delete(background, ns)).To(gomega.Succeed())
 	})
 	Await(fixture.ServiceAccount.Named(ns.Name, "default"))
 	return ns.Name
@@ -37,47 +37,47 @@ func Namespace() string {
 
 // Create creates objects.
 func Create(objects ...client.Object) {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	for _, obj := range objects {
-		Expect(Client.Create(background, obj)).To(Succeed())
+		gomega.Expect(Client.Create(background, obj)).To(gomega.Succeed())
 	}
 }
 
 // Apply applies each object of a YAML stream, in the given namespace unless it names one, and
 // returns them.
 func Apply(namespace, yaml string) []*unstructured.Unstructured {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	objects, err := fixture.Parse(yaml)
-	Expect(err).NotTo(HaveOccurred())
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	for _, obj := range objects {
 		namespaced, err := Client.IsObjectNamespaced(obj)
-		Expect(err).NotTo(HaveOccurred())
+		gomega.Expect(err).NotTo(gomega.HaveOccurred())
 		if namespaced && obj.GetNamespace() == "" {
 			obj.SetNamespace(namespace)
 		}
-		Expect(Client.Apply(background, client.ApplyConfigurationFromUnstructured(obj),
-			client.FieldOwner("e2e"), client.ForceOwnership)).To(Succeed())
+		gomega.Expect(Client.Apply(background, client.ApplyConfigurationFromUnstructured(obj),
+			client.FieldOwner("e2e"), client.ForceOwnership)).To(gomega.Succeed())
 	}
 	return objects
 }
 
 // Patch sends a merge patch, given as YAML. With args, the text is a format for them.
 func Patch(obj client.Object, yaml string, args ...any) {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	patch, err := json.Marshal(fixture.Map(yaml, args...))
-	Expect(err).NotTo(HaveOccurred())
-	Expect(Client.Patch(background, obj, client.RawPatch(types.MergePatchType, patch))).To(Succeed())
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	gomega.Expect(Client.Patch(background, obj, client.RawPatch(types.MergePatchType, patch))).To(gomega.Succeed())
 }
 
 // Stop sets a service's stop annotation.
 func Stop(service client.Object) {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	Patch(service, `metadata: {annotations: {%q: "true"}}`, fixture.StopAnnotation)
 }
 
 // Resume removes a service's stop annotation.
 func Resume(service client.Object) {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	Patch(service, "metadata: {annotations: {%q: null}}", fixture.StopAnnotation)
 }
 
@@ -90,57 +90,57 @@ func Object(obj client.Object) func() (client.Object, error) {
 
 // Await waits until an object exists.
 func Await(obj client.Object) {
-	GinkgoHelper()
-	Eventually(Object(obj)).ShouldNot(BeNil())
+	ginkgo.GinkgoHelper()
+	gomega.Eventually(Object(obj)).ShouldNot(gomega.BeNil())
 }
 
 // AwaitGone waits until an object does not exist.
 func AwaitGone(obj client.Object) {
-	GinkgoHelper()
-	Eventually(func() error {
+	ginkgo.GinkgoHelper()
+	gomega.Eventually(func() error {
 		return Client.Get(background, client.ObjectKeyFromObject(obj), obj)
-	}).Should(MatchError(apierrors.IsNotFound, "IsNotFound"), "%s still exists", obj.GetName())
+	}).Should(gomega.MatchError(apierrors.IsNotFound, "IsNotFound"), "%s still exists", obj.GetName())
 }
 
 // AwaitCondition waits until obj matches testenv.HaveCondition, and returns the condition.
 func AwaitCondition(obj client.Object, conditionType string, status metav1.ConditionStatus, reason string, messageParts ...string) metav1.Condition {
-	GinkgoHelper()
-	Eventually(Object(obj)).Should(testenv.HaveCondition(conditionType, status, reason, messageParts...))
+	ginkgo.GinkgoHelper()
+	gomega.Eventually(Object(obj)).Should(testenv.HaveCondition(conditionType, status, reason, messageParts...))
 	return testenv.Condition(obj, conditionType)
 }
 
 // AwaitReady waits until obj is Ready.
 func AwaitReady(obj client.Object) {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	AwaitCondition(obj, "Ready", metav1.ConditionTrue, "")
 }
 
 // Pods returns the pods of a namespace, including those that are terminating.
 func Pods(namespace string, opts ...client.ListOption) []corev1.Pod {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	var list corev1.PodList
-	Expect(Client.List(background, &list, append(opts, client.InNamespace(namespace))...)).To(Succeed())
+	gomega.Expect(Client.List(background, &list, append(opts, client.InNamespace(namespace))...)).To(gomega.Succeed())
 	return list.Items
 }
 
 // AwaitNoPods waits until a namespace has no pod.
 func AwaitNoPods(namespace string) {
-	GinkgoHelper()
-	Eventually(func() (names []string) {
+	ginkgo.GinkgoHelper()
+	gomega.Eventually(func() (names []string) {
 		for _, pod := range Pods(namespace) {
 			names = append(names, pod.Name)
 		}
 		return names
-	}).Should(BeEmpty())
+	}).Should(gomega.BeEmpty())
 }
 
 // Kubectl runs kubectl, as for logs or exec, and returns its output.
 func Kubectl(args ...string) string {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(background, "kubectl", args...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
-	Expect(err).NotTo(HaveOccurred(), "kubectl %s: %s", strings.Join(args, " "), &stderr)
+	gomega.Expect(err).NotTo(gomega.HaveOccurred(), "kubectl %s: %s", strings.Join(args, " "), &stderr)
 	return string(out)
 }
