@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sys/unix"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -71,6 +72,9 @@ func (c *Cluster) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd.WaitDelay = time.Second
 	return cmd
 }
+
+// Script returns the path of "enter" or "down", quoted for a person to paste into a shell.
+func (c *Cluster) Script(name string) string { return shellescape.Quote(c.path(name)) }
 
 // Run runs a command inside the cluster's namespaces and returns its output. stdin may be nil.
 func (c *Cluster) Run(ctx context.Context, stdin io.Reader, args ...string) (string, error) {

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"github.com/quartet-serving/quartet/test/cluster"
 	"github.com/quartet-serving/quartet/test/images"
 	"github.com/quartet-serving/quartet/test/toolchain"
@@ -44,7 +42,7 @@ func (s *Stack) Up(ctx context.Context, use func(*cluster.Cluster) error) (err e
 		if err != nil && ctx.Err() == nil {
 			err = errors.Join(err, s.saveEvidence(ctx, c))
 		}
-		if kept != "" || Keeping() && ctx.Err() == nil {
+		if kept != "" || switchedOn("KEEP") && ctx.Err() == nil {
 			err = errors.Join(err, c.Keep())
 			s.explainKept(c)
 			return
@@ -58,9 +56,6 @@ func (s *Stack) Up(ctx context.Context, use func(*cluster.Cluster) error) (err e
 	}
 	return use(c)
 }
-
-// Keeping reports whether the user asked for the cluster to be left running.
-func Keeping() bool { return switchedOn("KEEP") }
 
 func switchedOn(variable string) bool {
 	return !slices.Contains([]string{"0", "false"}, cmp.Or(os.Getenv(variable), "0"))
@@ -157,11 +152,13 @@ func Example(name string) (string, error) {
 	return string(content), nil
 }
 
-func (s *Stack) explainKept(c *cluster.Cluster) {
-	dir := shellescape.Quote(c.Dir)
-	s.progress.Stage(`The cluster is still running. Commands reach it through its "enter" script:
+// Suggest adds a command to those that are shown if the cluster is kept.
+func (s *Stack) Suggest(purpose, command string) {
+	s.suggestions += fmt.Sprintf("\n\n  # %s\n  %s", purpose, command)
+}
 
-  %[1]s/enter kubectl get pods --all-namespaces
-  %[1]s/enter        # a shell, with kubectl and helm
-  %[1]s/down         # removes the cluster`, dir)
+func (s *Stack) explainKept(c *cluster.Cluster) {
+	s.Suggest("Run any command inside it, or with none, a shell that has kubectl and helm", c.Script("enter")+" kubectl get pods -A")
+	s.Suggest("Remove it", c.Script("down"))
+	s.progress.Stage("The cluster is still running.%s", s.suggestions)
 }

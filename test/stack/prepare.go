@@ -40,11 +40,12 @@ type Stack struct {
 	// Paths holds the results of Needs.Paths.
 	Paths map[string]string
 
-	progress  *Progress
-	programs  cluster.Programs
-	images    []images.Image
-	manifests []string
-	values    []string
+	progress    *Progress
+	programs    cluster.Programs
+	images      []images.Image
+	manifests   []string
+	values      []string
+	suggestions string
 }
 
 // Prepare checks the prerequisites, then fetches and builds whatever the cache lacks.

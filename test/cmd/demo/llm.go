@@ -28,19 +28,21 @@ const (
 	patience  = 5 * time.Minute
 )
 
-func (d *demo) languageModel(ctx context.Context, model string) error {
-	d.Stage("Serving %s", model)
+func (d *demo) languageModel(ctx context.Context) error {
+	d.Stage("Serving %s", d.stack.Model)
 	manifest, err := stack.Example(example)
 	if err != nil {
 		return err
 	}
 	d.Step("$ kubectl apply -f examples/%s", example)
-	if err := stack.Apply(ctx, d.cluster, namespace, strings.ReplaceAll(manifest, stack.PreferredModel, model)); err != nil {
+	if err := stack.Apply(ctx, d.cluster, namespace, strings.ReplaceAll(manifest, stack.PreferredModel, d.stack.Model)); err != nil {
 		return err
 	}
-	if err := d.ask(ctx, "The capital of France is"); err != nil {
+	curl, err := d.ask(ctx, "The capital of France is")
+	if err != nil {
 		return err
 	}
+	d.stack.Suggest("Ask the model", d.cluster.Script("enter")+" "+curl)
 
 	d.Stage("Stopping it")
 	if err := d.kubectl(ctx, "annotate", "llmisvc", service, fixture.StopAnnotation+"=true"); err != nil {
@@ -57,34 +59,37 @@ func (d *demo) languageModel(ctx context.Context, model string) error {
 	if err := d.kubectl(ctx, "annotate", "llmisvc", service, fixture.StopAnnotation+"-"); err != nil {
 		return err
 	}
-	return d.ask(ctx, "A string quartet is made up of")
+	_, err = d.ask(ctx, "A string quartet is made up of")
+	return err
 }
 
 func (d *demo) showObjects(ctx context.Context) error {
 	return d.kubectl(ctx, "get", "llmisvc,pods,httproutes")
 }
 
-// ask waits for the service to be Ready, and prints a completion from its status.url.
-func (d *demo) ask(ctx context.Context, prompt string) error {
+// ask waits for the service to be Ready, and prints a completion from its status.url. It returns the
+// curl command that does the same.
+func (d *demo) ask(ctx context.Context, prompt string) (curl string, err error) {
 	var url string
 	if err := d.await(ctx, "the service to be Ready", func(o observation) bool {
 		url = o.url
 		return o.ready.Status == metav1.ConditionTrue
 	}); err != nil {
-		return err
+		return "", err
 	}
 	if err := d.showObjects(ctx); err != nil {
-		return err
+		return "", err
 	}
 
 	request := stack.Completion{Model: service, Prompt: prompt, MaxTokens: 24}
 	body, err := json.Marshal(request)
 	if err != nil {
-		return fmt.Errorf("encoding the request: %w", err)
+		return "", fmt.Errorf("encoding the request: %w", err)
 	}
-	d.Step("$ curl %s/v1/completions -H 'Content-Type: application/json' -d %s", url, shellescape.Quote(string(body)))
+	curl = fmt.Sprintf("curl %s/v1/completions -H 'Content-Type: application/json' -d %s", url, shellescape.Quote(string(body)))
+	d.Step("$ %s", curl)
 	// The gateway learns of a ready pod a moment after Kubernetes does.
-	return d.cluster.Await(ctx, "a completion", patience, func(ctx context.Context) error {
+	return curl, d.cluster.Await(ctx, "a completion", patience, func(ctx context.Context) error {
 		text, err := request.Send(ctx, d.cluster.HTTPClient(), url)
 		if err == nil {
 			d.Step("The model says:\n\n            %s%s\n", prompt, strings.ReplaceAll(text, "\n", " "))

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/quartet-serving/quartet/test/cluster"
 	"github.com/quartet-serving/quartet/test/stack"
@@ -19,11 +21,13 @@ func main() { stack.Main(run) }
 type demo struct {
 	*stack.Progress
 
+	stack   *stack.Stack
 	cluster *cluster.Cluster
 	client  client.Client
 }
 
 func run(ctx context.Context, progress *stack.Progress) error {
+	log.SetLogger(klog.Background())
 	s, err := stack.Prepare(ctx, progress, []string{"workload-controller", "router-controller"}, stack.Needs{LLM: true})
 	if err != nil {
 		return err
@@ -33,11 +37,11 @@ func run(ctx context.Context, progress *stack.Progress) error {
 		if err != nil {
 			return err
 		}
-		d := &demo{Progress: progress, cluster: c}
+		d := &demo{Progress: progress, stack: s, cluster: c}
 		if d.client, err = client.New(config, client.Options{}); err != nil {
 			return fmt.Errorf("creating a client: %w", err)
 		}
-		return d.languageModel(ctx, s.Model)
+		return d.languageModel(ctx)
 	})
 }
 

@@ -72,16 +72,13 @@ func testComponents(ctx context.Context, progress *stack.Progress) error {
 		if !c.PodsHaveCgroups() {
 			progress.Step("Pods get no cgroups on this host, so specs about resource limits are skipped.")
 		}
-		err := runSpecs(ctx, c, s, ginkgo, "run",
+		s.Suggest("Run specs on it again",
+			fmt.Sprintf("make e2e CLUSTER=%s COMPONENT=%s FOCUS=regexp", shellescape.Quote(c.Dir), os.Getenv("COMPONENT")))
+		return runSpecs(ctx, c, s, ginkgo, "run",
 			"--procs="+cmp.Or(os.Getenv("PROCS"), defaultProcesses),
 			"--label-filter="+strings.Join(selection.Tested, " || "),
 			"--focus="+cmp.Or(os.Getenv("FOCUS"), "."),
 			"--randomize-all", "--fail-on-empty", "--timeout=20m", "--no-color", "-v", "--silence-skips", suite)
-		if stack.Keeping() {
-			progress.Step("To run specs here again: make e2e CLUSTER=%s COMPONENT=%s FOCUS='regexp'",
-				shellescape.Quote(c.Dir), os.Getenv("COMPONENT"))
-		}
-		return err
 	})
 }
 
