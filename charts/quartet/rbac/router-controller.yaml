@@ -32,7 +32,33 @@ rules:
     resources: [inferencepools]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [configmaps, services]
+    resources: [configmaps, pods, secrets]
+    verbs: [get, list, watch]
+  # The scheduler and the tokenizer.
+  - apiGroups: [""]
+    resources: [serviceaccounts, services]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, patch, delete]
+  # The rest of what a scheduler's Role grants. Holding it spares the controller the verb escalate.
+  - apiGroups: [inference.networking.k8s.io, inference.networking.x-k8s.io]
+    resources: [inferenceobjectives, inferencemodels]
+    verbs: [get, list, watch]
+  - apiGroups: [inference.networking.x-k8s.io]
+    resources: [inferencemodelrewrites, inferencepoolimports]
+    verbs: [get, list, watch]
+  - apiGroups: [llm-d.ai]
+    resources: [inferenceobjectives, inferencemodelrewrites]
+    verbs: [get, list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
     verbs: [get, list, watch]
 
 # Cluster-scoped, and not granted under watchNamespaces.
@@ -40,6 +66,14 @@ clusterRules:
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses]
     verbs: [get, list, watch]
+  # A scheduler checks who reads its metrics. This is the only ClusterRole that the controller may bind.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: ["system:auth-delegator"]
+    verbs: [bind]
 
 # In the release's namespace, which usually holds the default Gateway.
 systemRules:
