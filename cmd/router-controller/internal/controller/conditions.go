@@ -182,8 +182,8 @@ func (o outcome) poolReady() []api.Condition {
 
 func (o outcome) noPool(apiGroup string) *problem.Problem {
 	switch {
-	case o.writeFault != nil:
-		return o.writeFault
+	case o.writeFault != nil || o.plan.schedulerErr != nil:
+		return cmp.Or(o.writeFault, problem.From(o.plan.schedulerErr))
 	case apiGroup == llm.PoolGroupV1 && !o.pools.Served.V1:
 		return fault(problem.CRDNotInstalled, "spec.router.scheduler needs an InferencePool, which the cluster does not serve; install inferencepools.%s", apiGroup)
 	}

@@ -49,6 +49,9 @@ func (r *reconciler) finalize(ctx context.Context, stored *unstructured.Unstruct
 		report.Conditions = append(without(report.Conditions, llmstatus.GroupReady), group.Leaving(senders))
 		return reconcile.Result{RequeueAfter: peerRecheck}, r.publish(ctx, stored, report)
 	}
+	if err := r.bindings.Remove(ctx, client.ObjectKeyFromObject(stored)); err != nil {
+		return reconcile.Result{}, err
+	}
 	return reconcile.Result{}, r.setFinalizers(ctx, stored, false)
 }
 

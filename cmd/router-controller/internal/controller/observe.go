@@ -14,7 +14,9 @@ import (
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/scheduler"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -40,6 +42,11 @@ type observed struct {
 	ingresses []named[networkingv1.Ingress]
 	ownPool   *inferencev1.InferencePool
 	pools     pool.Facts
+
+	scheduler scheduler.Observed
+	// schedulerErr is a problem with what the scheduler reads. It leaves the rest of the pass to go on.
+	schedulerErr error
+	pods         []corev1.Pod
 }
 
 // named is the outcome of looking an object up. Failing to look is not finding nothing.
@@ -87,7 +94,11 @@ func observe(ctx context.Context, reader watch.Reader, loader *config.Loader, st
 		cfg.Ingress.EnableLLMInferenceServiceTLS = scheme == "https"
 	}
 	o := &observed{config: &cfg, live: live}
-	if o.service, err = llm.Resolve(ctx, reader, &cfg, stored); err != nil || !o.service.WantsRouter() {
+	if o.service, err = llm.Resolve(ctx, reader, &cfg, stored); err != nil {
+		return nil, err
+	}
+	o.scheduler, o.schedulerErr = scheduler.Observe(ctx, reader, &cfg, o.service)
+	if err := problem.Retryable(o.schedulerErr); err != nil || !o.service.WantsRouter() {
 		return o, err
 	}
 	for _, step := range []func(context.Context, watch.Reader) error{o.observeRefs, o.observeGateways, o.observePools} {
@@ -180,6 +191,14 @@ func (o *observed) observePools(ctx context.Context, reader watch.Reader) (err e
 		o.ownPool, o.pools.Served = own.found, pool.ObserveServed(ctx, reader)
 	}
 	return err
+}
+
+// claim is empty for a service without a route.
+func (o *observed) claim() group.Claim {
+	if !hasRoute(o.service) {
+		return group.Claim{}
+	}
+	return group.ClaimOf(o.service)
 }
 
 func hasRoute(s *llm.Service) bool { return s.Spec.Router != nil && s.Spec.Router.Route != nil }

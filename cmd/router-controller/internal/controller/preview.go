@@ -31,12 +31,9 @@ func Preview(ctx context.Context, files watch.Reader, systemNamespace string, st
 	if err != nil {
 		return app.Rendered{}, err
 	}
-	var p plan
-	if o.service.ManagesScheduler() {
-		p.objects = append(p.objects, pool.V1(o.service))
-	}
-	if !o.service.ManagesRoute() {
-		return app.Rendered{Objects: p.objects, Warnings: p.ignored}, nil
+	p := renderScheduler(o)
+	if p.schedulerErr != nil || !o.service.ManagesRoute() {
+		return app.Rendered{Objects: p.objects, Warnings: p.ignored}, p.schedulerErr
 	}
 	if o.members, err = membersInFiles(ctx, files, o); err != nil {
 		return app.Rendered{}, err
@@ -53,7 +50,7 @@ func Preview(ctx context.Context, files watch.Reader, systemNamespace string, st
 }
 
 func membersInFiles(ctx context.Context, files watch.Reader, o *observed) ([]group.Member, error) {
-	name := group.ClaimOf(o.service).Group
+	name := o.claim().Group
 	if name == "" {
 		return nil, nil
 	}

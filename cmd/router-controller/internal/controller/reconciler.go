@@ -1,10 +1,11 @@
 // Package controller reconciles the routing side of LLMInferenceServices.
 //
-// It owns their HTTPRoutes and v1 InferencePools, llmstatus.Router's part of their status, and one
-// finalizer. It only reads Gateways, Ingresses, users' own routes and pools, and the v1alpha2 pool.
+// It owns their HTTPRoutes, schedulers and v1 InferencePools, llmstatus.Router's part of their status,
+// and one finalizer. It only reads Gateways, Ingresses, users' own routes and pools, and the v1alpha2 pool.
 package controller
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/scheduler"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -27,21 +29,25 @@ import (
 
 type reconciler struct {
 	client   client.Client
-	reader   watch.Reader
+	reader   *watch.Set
 	events   events.EventRecorder
 	config   *config.Loader
 	services directory
 	children *children.Writer
+	bindings *scheduler.Bindings
 	status   *llmstatus.Writer
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	stored, err := llm.GetService(ctx, r.services.Cache, req.NamespacedName)
-	if stored == nil {
+	switch {
+	case err != nil:
 		return reconcile.Result{}, err
-	}
-	if stored.GetDeletionTimestamp() != nil {
+	case stored == nil:
+		// Someone may have removed the finalizer by hand.
+		return reconcile.Result{}, r.bindings.Remove(ctx, req.NamespacedName)
+	case stored.GetDeletionTimestamp() != nil:
 		return r.finalize(ctx, stored)
 	}
 	live, err := r.children.Observe(ctx, stored)
@@ -51,50 +57,73 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if names.Stopped(stored) {
 		return children.Result(r.stop(ctx, stored, live))
 	}
-	seen, err := observe(ctx, r.reader, r.config, stored, live)
+	seen, err := r.observe(ctx, stored, live)
 	if problem.From(err) != nil {
 		return children.Result(r.hold(ctx, stored, live))
-	}
-	if err == nil {
-		seen.neighbours, err = r.services.neighbours(ctx, seen.service)
-	}
-	if err != nil {
+	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	return r.converge(ctx, stored, seen)
+
+	want := render(seen, time.Now())
+	want.ignored = append(want.ignored, r.bindings.Warnings(want.scheduler)...)
+	done, err := r.write(ctx, stored, seen, want)
+	if err == nil {
+		err = r.publish(ctx, stored, report(seen, want, done))
+	}
+	result, err := children.Result(err, done.childErr, done.bindingErr)
+	if after := want.decision.RecheckAfter; after > 0 && err == nil && (result.IsZero() || after < result.RequeueAfter) {
+		result.RequeueAfter = after
+	}
+	return result, err
 }
 
-func (r *reconciler) converge(ctx context.Context, stored *unstructured.Unstructured, seen *observed) (reconcile.Result, error) {
-	want := render(seen, time.Now())
+func (r *reconciler) observe(ctx context.Context, stored *unstructured.Unstructured, live children.Set) (*observed, error) {
+	seen, err := observe(ctx, r.reader, r.config, stored, live)
+	if err != nil {
+		return nil, err
+	}
+	if seen.neighbours, err = r.services.neighbours(ctx, seen.service); err != nil {
+		return nil, err
+	}
+	seen.pods, err = llm.ListPods(ctx, r.reader, stored)
+	return seen, err
+}
+
+// written is what the writes of a pass left. Its errors are problems, to be reported.
+type written struct {
+	children             children.Set
+	childErr, bindingErr error
+}
+
+// write returns an error that a retry may cure. The finalizer comes before what needs it, and goes after.
+func (r *reconciler) write(ctx context.Context, stored *unstructured.Unstructured, seen *observed, want plan) (written, error) {
+	needsFinalizer := seen.claim().Group != "" || r.bindings.Needed(want.scheduler)
+	if needsFinalizer {
+		if err := r.setFinalizer(ctx, stored, finalizer, true); err != nil {
+			return written{}, err
+		}
+	}
 	if err := r.recordV1(ctx, stored, seen.live, want.decision); err != nil {
-		return reconcile.Result{}, err
+		return written{}, err
 	}
-	if want.needsFinalizer {
-		if err := r.setFinalizers(ctx, stored, true); err != nil {
-			return reconcile.Result{}, err
-		}
-	}
-	write := r.children.Sync
+	sync := r.children.Sync
 	if want.partial {
-		// What was left as it is may still need any of the other children.
-		write = r.children.Write
+		// What is left as it is may still need any of the other children.
+		sync = r.children.Write
 	}
-	now, writeErr := write(ctx, stored, seen.live, want.objects)
-	if problem.Retryable(writeErr) != nil {
-		return children.Result(writeErr)
+	var done written
+	done.children, done.childErr = sync(ctx, stored, seen.live, want.objects)
+	if err := problem.Retryable(done.childErr); err != nil {
+		return written{}, err
 	}
-	if err := r.publish(ctx, stored, report(seen, want, now, writeErr)); err != nil {
-		return reconcile.Result{}, err
+	if want.schedulerErr != nil {
+		return done, nil
 	}
-	if !want.needsFinalizer && !want.partial && writeErr == nil {
-		if err := r.setFinalizers(ctx, stored, false); err != nil {
-			return reconcile.Result{}, err
-		}
+	done.bindingErr = r.bindings.Sync(ctx, stored, want.scheduler, done.children)
+	if err := problem.Retryable(done.bindingErr); err != nil {
+		return written{}, err
 	}
-	if want.decision.RecheckAfter > 0 {
-		return reconcile.Result{RequeueAfter: want.decision.RecheckAfter}, nil
-	}
-	return children.Result(writeErr)
+	return done, r.setFinalizers(ctx, stored, needsFinalizer)
 }
 
 // stop needs nothing but ownership, so it works whatever is wrong with the spec.
@@ -102,13 +131,14 @@ func (r *reconciler) stop(ctx context.Context, stored *unstructured.Unstructured
 	if err := r.recordV1(ctx, stored, live, pool.Decision{}); err != nil {
 		return err
 	}
-	if _, err := r.children.Sync(ctx, stored, live, nil); err != nil {
+	_, refusal := r.children.Sync(ctx, stored, live, nil)
+	if err := cmp.Or(r.bindings.Remove(ctx, client.ObjectKeyFromObject(stored)), problem.Retryable(refusal)); err != nil {
 		return err
 	}
-	if err := r.publish(ctx, stored, reportStopped(status.Of[llmstatus.Status](stored))); err != nil {
+	if err := r.publish(ctx, stored, reportStopped(status.Of[llmstatus.Status](stored), problem.From(refusal))); err != nil {
 		return err
 	}
-	return r.setFinalizers(ctx, stored, false)
+	return cmp.Or(r.setFinalizers(ctx, stored, false), refusal)
 }
 
 // hold leaves a service whose spec cannot be read as it is; workload-controller says why. Its route

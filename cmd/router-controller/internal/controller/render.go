@@ -12,6 +12,7 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/scheduler"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -30,34 +31,50 @@ type plan struct {
 	// routeFault is why the routes are left as they are.
 	routeFault *problem.Problem
 
-	decision       pool.Decision
-	split          group.Split
-	ignored        []string
-	needsFinalizer bool
+	scheduler scheduler.Rendered
+	// schedulerErr is a problem, after which the scheduler and its pool are left as they are.
+	schedulerErr error
+
+	decision pool.Decision
+	split    group.Split
+	ignored  []string
 }
 
 func render(o *observed, now time.Time) plan {
 	s := o.service
-	var p plan
-	if s.ManagesScheduler() && o.pools.Served.V1 {
-		p.objects = append(p.objects, pool.V1(s))
-	}
+	p := renderScheduler(o)
 	if !s.ManagesRoute() {
-		// The managed route serves until the user's own can take over.
+		// A managed route serves until the user's own can take over.
 		p.routeFault = checkOwnRoutes(o)
-		p.partial = p.routeFault != nil && mainRoute(o.live, s.Name) != nil
+		p.partial = p.partial || p.routeFault != nil && mainRoute(o.live, s.Name) != nil
 		return p
 	}
-	p.needsFinalizer = p.needsFinalizer || group.ClaimOf(s).Group != ""
-
 	routed, err := renderRoutes(o, now)
-	if p.routeFault = cmp.Or(checkManagedRoute(o), problem.From(err)); p.routeFault != nil {
+	p.routeFault = cmp.Or(checkManagedRoute(o), problem.From(err))
+	if p.routeFault == nil && o.pools.V1 == nil && o.pools.Mirror == nil {
+		// No route is moved to a pool that its scheduler's fault keeps from being made.
+		p.routeFault = problem.From(p.schedulerErr)
+	}
+	if p.routeFault != nil {
 		p.objects, p.partial = append(p.objects, withoutDeparted(s.Name, &s.Status, o.live, o.members)...), true
 		return p
 	}
 	p.decision, p.split, p.ignored = routed.decision, routed.split, append(p.ignored, routed.ignored...)
 	if !p.decision.Wait {
 		p.objects = append(p.objects, routed.objects...)
+	}
+	return p
+}
+
+// renderScheduler fills the part of a plan that concerns the scheduler and its pool.
+func renderScheduler(o *observed) plan {
+	p := plan{schedulerErr: o.schedulerErr}
+	if p.schedulerErr == nil {
+		p.scheduler, p.schedulerErr = scheduler.Render(o.scheduler, o.live)
+	}
+	p.objects, p.ignored, p.partial = slices.Clone(p.scheduler.Objects), slices.Clone(p.scheduler.Warnings), p.schedulerErr != nil
+	if o.service.ManagesScheduler() && o.pools.Served.V1 && !p.partial {
+		p.objects = append(p.objects, pool.V1(o.service))
 	}
 	return p
 }
@@ -82,7 +99,7 @@ func renderRoutes(o *observed, now time.Time) (plan, error) {
 	if apiGroup != "" {
 		in.Backend = route.Backend{Group: apiGroup, Kind: route.KindPool, Name: s.PoolName()}
 	}
-	if group.ClaimOf(s).Group != "" {
+	if o.claim().Group != "" {
 		p.split = group.Divide(group.Input{Service: s, Backend: in.Backend, Members: o.members, Served: o.pools.Served})
 		in.Shares = p.split.Shares
 	}

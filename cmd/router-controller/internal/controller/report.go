@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -15,6 +16,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/address"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/scheduler"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -38,14 +40,27 @@ type outcome struct {
 	routeRefused, poolRefused bool
 }
 
-// report returns the controller's part of the status. WriteErr is nil or a problem.
-func report(o *observed, p plan, now children.Set, writeErr error) *llmstatus.Status {
-	out := outcome{observed: o, plan: p, routesNow: o.routesIn(now), poolNow: cmp.Or(o.ownPool, managedPool(now, o.service)), writeFault: problem.From(writeErr)}
-	if failed, ok := errors.AsType[*children.Error](writeErr); ok {
+// report returns the controller's part of the status.
+func report(o *observed, p plan, done written) *llmstatus.Status {
+	out := outcome{
+		observed: o, plan: p, writeFault: problem.From(done.childErr),
+		routesNow: o.routesIn(done.children), poolNow: cmp.Or(o.ownPool, managedPool(done.children, o.service)),
+	}
+	if failed, ok := errors.AsType[*children.Error](done.childErr); ok {
 		_, out.routeRefused = failed.Child.(*gatewayv1.HTTPRoute)
 		_, out.poolRefused = failed.Child.(*inferencev1.InferencePool)
 	}
-	return out.status()
+	st := out.status()
+
+	pass := scheduler.Pass{Service: o.service, Rendered: p.scheduler, Children: done.children, Pods: o.pods, Err: cmp.Or(p.schedulerErr, done.bindingErr)}
+	if !out.routeRefused && !out.poolRefused {
+		pass.Err = cmp.Or(done.childErr, pass.Err)
+	}
+	picker := scheduler.Report(pass)
+	st.Conditions = append(st.Conditions, picker.Conditions...)
+	st.Workloads = &v1alpha2.WorkloadStatus{Scheduler: picker.Workload}
+	st.Annotations = labels.Merge(st.Annotations, picker.Annotations)
+	return st
 }
 
 func (o outcome) status() *llmstatus.Status {
@@ -60,11 +75,11 @@ func (o outcome) status() *llmstatus.Status {
 	if len(o.routesNow) > 0 {
 		st.Conditions = append(st.Conditions, group.Collision(o.rivals, o.previous(llmstatus.ModelNameCollision))...)
 	}
-	if s.ManagesRoute() && group.ClaimOf(s).Group != "" {
+	if o.claim().Group != "" {
 		var conditions []api.Condition
 		router.Group, conditions = o.groupStatus()
 		st.Conditions = append(st.Conditions, conditions...)
-		st.Annotations = map[string]string{group.ClaimKey: group.ClaimOf(s).String()}
+		st.Annotations = map[string]string{group.ClaimKey: o.claim().String()}
 	}
 	if router.Gateways != nil || router.Scheduler != nil || router.Group != nil {
 		st.Router = &router
@@ -175,9 +190,13 @@ func (o outcome) gatewaysInUse() []gateway {
 	return o.gatewaysOf(append(route.GatewayRefs(o.service), parentRefs(o.routesNow)...))
 }
 
-// reportStopped keeps a member's claim, by which its group goes on listing it.
-func reportStopped(stored *llmstatus.Status) *llmstatus.Status {
+// reportStopped keeps a member's claim, by which its group goes on listing it. Refusal, which may
+// be nil, is why a child could not be deleted.
+func reportStopped(stored *llmstatus.Status, refusal *problem.Problem) *llmstatus.Status {
 	st := &llmstatus.Status{}
+	if refusal != nil {
+		st.Conditions = append(st.Conditions, status.Notice(llmstatus.RouterFieldsIgnored, refusal.Reason, refusal.Message))
+	}
 	for _, leaf := range llmstatus.RouterLeaves {
 		if leaf != llmstatus.IngressesReady || status.Find(stored.Conditions, leaf) != nil {
 			st.Conditions = append(st.Conditions, status.Stopped(leaf))

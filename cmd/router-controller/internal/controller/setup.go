@@ -2,6 +2,7 @@ package controller
 
 import (
 	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -13,6 +14,7 @@ import (
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/scheduler"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -37,17 +39,21 @@ func Setup(a *app.App) error {
 	a.Watches.Named(watch.Kind{Object: &inferencev1.InferencePool{}, Optional: true})
 	a.Watches.Named(watch.Kind{Object: &networkingv1.Ingress{}})
 
+	kinds := slices.Concat(scheduler.Kinds, []children.Kind{pool.V1Pools, children.HTTPRoutes})
 	r := &reconciler{
 		client:   a.GetClient(),
 		reader:   a.Watches,
 		events:   a.Events,
 		config:   &config.Loader{Namespace: a.SystemNamespace},
 		services: services,
-		children: children.NewWriter(a, v1alpha2.ServiceKind.GroupKind(), llm.RouterChildren, children.HTTPRoutes, pool.V1Pools),
+		children: children.NewWriter(a, v1alpha2.ServiceKind.GroupKind(), llm.RouterChildren, kinds...),
+		bindings: scheduler.NewBindings(a),
 		status:   llmstatus.NewWriter(a, llmstatus.Router, services.Cache),
 	}
 	return a.Control("router", r, append(r.children.Sources(),
 		services.Source(&handler.EnqueueRequestForObject{}, llmstatus.Router.Wakes(readsOfStatus)),
+		scheduler.Watch(a.Watches),
+		r.bindings.Source(),
 		services.Source(services.wakeNeighbours()),
 		fronts.Source(handler.EnqueueRequestsFromMapFunc(services.behindFront)),
 	)...)
