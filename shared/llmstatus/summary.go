@@ -101,7 +101,8 @@ func ready(presets, workloads, router api.Condition) api.Condition {
 	return rollUp(status.Ready, Workload, inputs)
 }
 
-// rollUp copies the first False input, else the first Unknown one, and is as old as its oldest.
+// rollUp copies the first input that names a fault, else the first False one, else the first Unknown
+// one. It is as old as its oldest input.
 func rollUp(conditionType string, owner Owner, inputs []api.Condition) api.Condition {
 	if len(inputs) == 0 {
 		return waitingFor(conditionType, owner)
@@ -117,14 +118,15 @@ func rollUp(conditionType string, owner Owner, inputs []api.Condition) api.Condi
 }
 
 func severity(c api.Condition) int {
-	switch c.Status {
-	case metav1.ConditionTrue:
+	switch {
+	case c.Status == metav1.ConditionTrue:
 		return 0
-	case metav1.ConditionFalse:
-		return 2
-	default:
+	case c.Status != metav1.ConditionFalse:
 		return 1
+	case slices.Contains(waiting, c.Reason):
+		return 2
 	}
+	return 3
 }
 
 func updatePending(inputs []api.Condition) api.Condition {

@@ -25,6 +25,10 @@ const lwsPrefix = "leaderworkerset.sigs.k8s.io"
 // controlAnnotations steer the controllers. On a pod template, toggling one would restart the model.
 var controlAnnotations = []string{llm.ModelRoutingAnnotation, names.StopAnnotation, names.RolloutAnnotation}
 
+// secretAnnotations are the usual keys that name a storage Secret. The ConfigMap says which one counts,
+// but the hash of a tenant's inputs must not depend on the ConfigMap.
+var secretAnnotations = []string{"serving.kserve.io/storageSecretName", "serving.kserve.io/secretName"}
+
 // identityLabels tie pods to their workload, Service and pool, and so are not the user's to set.
 var identityLabels = []string{llm.LabelName, llm.LabelPartOf, llm.LabelComponent, llm.LabelServing, llm.LabelRole}
 
@@ -95,8 +99,7 @@ func (r renderer) inputs(s side) pin.Inputs {
 			podAnnotations = append(podAnnotations, own)
 		}
 	}
-	// The key that names the Secret is the operator's choice, so only its value counts.
-	secret := r.Service.Annotations[r.Config.Credentials.StorageSecretNameAnnotation]
+	secret := withPrefix(r.Service.Annotations, secretAnnotations...)
 	pool := ""
 	if s.role == roleDecode {
 		pool = r.Service.PoolName()

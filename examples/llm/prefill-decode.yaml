@@ -1,0 +1,29 @@
+# Prompts are read by one set of pods and answered by another. The scheduler pairs them, so this
+# needs a gateway that serves InferencePools.
+apiVersion: serving.kserve.io/v1alpha2
+kind: LLMInferenceService
+metadata:
+  name: split
+spec:
+  model:
+    uri: hf://Qwen/Qwen2.5-7B-Instruct
+    name: qwen
+  router:
+    route: {}
+    scheduler: {}
+  replicas: 1
+  template: &pod
+    containers:
+      - name: main
+        # Args are read as shell words, so JSON goes in single quotes.
+        args:
+          - --kv-transfer-config '{"kv_connector":"NixlConnector","kv_role":"kv_both"}'
+        env:
+          - name: VLLM_NIXL_SIDE_CHANNEL_HOST
+            valueFrom:
+              fieldRef: {fieldPath: status.podIP}
+        resources:
+          limits: {nvidia.com/gpu: "1", memory: 32Gi}
+  prefill:
+    replicas: 2
+    template: *pod

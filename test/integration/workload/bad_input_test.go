@@ -1,0 +1,98 @@
+package workload_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/quartet-serving/quartet/test/fixture"
+)
+
+var _ = Describe("Bad input", func() {
+	DescribeTable("is named with its cure, and leaves the running pods as they were",
+		func(edit, reason string, words ...string) {
+			service := serve(chat())
+			before := deployment()
+
+			env.Patch(service, "spec: "+edit)
+			env.AwaitCondition(service, "Ready", "False", reason, words...)
+			Expect(deployment().Spec).To(Equal(before.Spec))
+			serve(fixture.LLMService(ns, "neighbour"))
+
+			env.Update(service, func() { service.Object["spec"] = chat().Obj().Object["spec"] })
+			env.AwaitCondition(service, "Ready", "True", "")
+			Expect(deployment().Generation).To(Equal(before.Generation))
+		},
+		Entry("a missing config", `{baseRefs: [{name: absent}]}`, "ConfigNotFound", "spec.baseRefs[0]", `"absent"`, "create it"),
+		Entry("a template that does not render", `{template: {containers: [{name: main, args: ["{{ .Spec.Modle }}"]}]}}`,
+			"CombineBaseError", "spec.template.containers[0].args[0]", "Modle"),
+		Entry("a template that would not end", `{annotations: {a: "{{ range 1000000000000 }}{{ end }}"}}`, "CombineBaseError", "spec.annotations.a", "limit"),
+		Entry("a URI with no scheme", `{model: {uri: facebook/opt-125m}}`, "InvalidSpec", "spec.model.uri", "hf://"),
+		Entry("an unknown scheme", `{model: {uri: "ftp://host/model"}}`, "InvalidSpec", "spec.model.uri", "ftp", "hf://"),
+		Entry("a malformed URI", `{model: {uri: "hf://no-owner"}}`, "InvalidSpec", "spec.model.uri"),
+		Entry("a misspelt field", `{template: {containers: [{name: main, resorces: {}}]}}`,
+			"InvalidSpec", "spec.template.containers[0].resorces", `"resources"`),
+		Entry("a malformed quantity", `{template: {containers: [{name: main, resources: {limits: {cpu: "1e1.5"}}}]}}`,
+			"InvalidSpec", "spec.template.containers[0].resources.limits[cpu]", "500m"),
+		Entry("a missing account", `{template: {serviceAccountName: absent}}`, "ServiceAccountNotFound", "serviceAccountName", `"absent"`),
+		Entry("a pod that the API server refuses", `{template: {containers: [{name: main, volumeMounts: [{name: absent, mountPath: /x}]}]}}`,
+			"ChildRejected", "Deployment chat-kserve", "volumeMounts"),
+	)
+
+	It("does not stop its neighbours, also after a restart", func() {
+		bad := create(chat().Spec(`template: {containers: [{name: main, resources: {limits: {cpu: "1e1.5"}}}]}`))
+		config := create(fixture.LLMConfig(ns, "bad").Spec(`worker: {containers: [{name: main, resources: {limits: {cpu: "1e1.5"}}}]}`))
+		controller.Restart()
+		serve(fixture.LLMService(ns, "neighbour"))
+		env.AwaitCondition(bad, "Ready", "False", "InvalidSpec")
+		env.AwaitCondition(config, "Ready", "False", "InvalidSpec", "spec.worker.containers[0].resources.limits[cpu]")
+	})
+
+	It("leaves someone else's object alone, also on a stop", func() {
+		foreign := create(fixture.New(fixture.Service, ns, "chat-kserve-workload-svc").Spec(`ports: [{port: 80}]`))
+		version := foreign.GetResourceVersion()
+		service := create(chat())
+		env.AwaitCondition(service, "Ready", "False", "NameConflict", "Service chat-kserve-workload-svc", "delete it")
+
+		env.StopService(service)
+		env.AwaitCondition(service, "Ready", "False", "Stopped")
+		env.Get(foreign)
+		Expect(foreign.GetResourceVersion()).To(Equal(version))
+
+		env.Delete(foreign)
+		env.ResumeService(service)
+		env.Await(child(fixture.Deployment, "-kserve"))
+	})
+
+	It("in the ConfigMap is reported, and changes no running workload", func() {
+		running := serve(chat())
+		writes := writesDuring(func() {
+			env.SetConfig("storageInitializer", `{"image": `)
+			env.AwaitCondition(running, "ConfigMapInvalid", "True", "InvalidConfigMap", "storageInitializer")
+			controller.Restart()
+		})
+		Expect(writes).To(HaveEach(HaveField("Subresource", "status")))
+		env.AwaitCondition(running, "Ready", "True", "")
+		Expect(controller.Logs()).To(ContainSubstring("The ConfigMap has a broken key"))
+
+		late := create(fixture.LLMService(ns, "late"))
+		env.AwaitCondition(late, "Ready", "False", "InvalidConfigMap", "inferenceservice-config", "storageInitializer")
+
+		env.SetConfig("storageInitializer", `{}`)
+		env.Await(fixture.Deployment.Named(ns, "late-kserve"))
+		expectNoCondition(running, "ConfigMapInvalid")
+	})
+
+	It("that has no effect is named in the status and in one event", func() {
+		service := serve(chat().Spec(`template: {initContainers: [{name: storage-initializer, args: [mine]}]}`))
+		env.AwaitCondition(service, "FieldsIgnored", "True", "NoEffect", "storage-initializer", "args")
+		Eventually(reasonsOfEvents).Should(ConsistOf("Created", "StorageInitializerOverride", "LLMInferenceServiceReady"))
+	})
+})
+
+func reasonsOfEvents() []string {
+	var reasons []string
+	for _, event := range env.List(fixture.Event, ns) {
+		reasons = append(reasons, event.Object["reason"].(string))
+	}
+	return reasons
+}

@@ -1,0 +1,103 @@
+package workload_test
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quartet-serving/quartet/test/fixture"
+	"github.com/quartet-serving/quartet/test/testenv"
+)
+
+func ended(code int32, reason, message string) corev1.ContainerState {
+	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason, Message: message}}
+}
+
+func waiting(reason, message string) corev1.ContainerState {
+	return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}
+}
+
+func serverIn(state, last corev1.ContainerState) corev1.PodStatus {
+	return corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: state, LastTerminationState: last}}}
+}
+
+func failedDownload(attempt int) corev1.ContainerState {
+	return ended(1, "Error", fmt.Sprintf("2026-01-01 10:00:%02d,123 ERROR 401 Client Error: Unauthorized (Request ID: Root=1-%x)\n", attempt, attempt*7919))
+}
+
+var _ = Describe("Ready's message", func() {
+	backOff := waiting("CrashLoopBackOff", "back-off 10s restarting failed container")
+
+	DescribeTable("names what a pod says", func(pod corev1.PodStatus, reason string, words ...string) {
+		service := create(chat().Spec(`
+			template:
+			  containers: [{name: main, resources: {limits: {memory: 1Gi}}}]
+			  volumes: [{name: token, secret: {secretName: absent, optional: %t}}]`, reason != "SecretNotFound"))
+		env.CreatePod(deployment(), pod)
+		env.AwaitCondition(service, "Ready", "False", reason, words...)
+		Eventually(reasonsOfEvents).Should(ContainElement("LLMInferenceServiceNotReady"))
+	},
+		Entry("a missing image", serverIn(waiting("ErrImagePull", "manifest unknown"), corev1.ContainerState{}), "ImagePullFailed", "llm-d-cuda", "manifest unknown"),
+		Entry("a crash", serverIn(backOff, ended(1, "Error", "ValueError: no such dtype")), "CrashLoop", "main", "no such dtype"),
+		Entry("an OOM kill", serverIn(backOff, ended(137, "OOMKilled", "")), "OutOfMemory", "OOMKilled", "1Gi"),
+		Entry("a Secret missing for a variable", serverIn(waiting("CreateContainerConfigError", `secret "hub" not found`), corev1.ContainerState{}),
+			"ContainerConfigError", `secret "hub" not found`),
+		Entry("a Secret missing for a volume", corev1.PodStatus{Phase: corev1.PodPending}, "SecretNotFound", "volume token", `"absent"`),
+		Entry("no GPU free", corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: "Unschedulable", Message: "0/3 nodes are available: 3 Insufficient nvidia.com/gpu.",
+		}}}, "Unschedulable", "Insufficient nvidia.com/gpu"),
+	)
+
+	It("has the initializer's last words, and stays as it is through the crash loop", func() {
+		service := create(chat())
+		status := func(state, last corev1.ContainerState) corev1.PodStatus {
+			return corev1.PodStatus{Phase: corev1.PodPending, InitContainerStatuses: []corev1.ContainerStatus{
+				{Name: "storage-initializer", State: state, LastTerminationState: last},
+			}}
+		}
+		pod := env.CreatePod(deployment(), status(failedDownload(0), corev1.ContainerState{}))
+		env.AwaitCondition(service, "Ready", "False", "ModelDownloadFailed", "401 Client Error: Unauthorized")
+
+		Expect(writesDuring(func() {
+			for attempt := range 3 {
+				for _, state := range []corev1.ContainerState{backOff, {Running: &corev1.ContainerStateRunning{}}, failedDownload(attempt + 1)} {
+					env.UpdateStatus(pod, func() {
+						pod.Status.InitContainerStatuses = status(state, failedDownload(attempt)).InitContainerStatuses
+					})
+				}
+			}
+		})).To(BeEmpty())
+	})
+
+	It("names a quota", func() {
+		service := create(chat())
+		env.MarkFailing(deployment(), "FailedCreate",
+			`pods "chat-kserve-5d-x7" is forbidden: exceeded quota: gpus, requested: limits.nvidia.com/gpu=1, used: limits.nvidia.com/gpu=4, limited: limits.nvidia.com/gpu=4`)
+		ready := env.AwaitCondition(service, "Ready", "False", "QuotaExceeded", "exceeded quota: gpus")
+		Expect(ready.Message).NotTo(ContainSubstring("chat-kserve-5d-x7"))
+	})
+
+	It("names the fault of a group's pod, and of the prefill side", func() {
+		service := create(chat().Spec(multiNode).Spec(`prefill: {}`))
+		env.CreatePod(child(fixture.Deployment, "-kserve-prefill"), serverIn(backOff, ended(137, "OOMKilled", "")))
+		env.AwaitCondition(service, "Ready", "False", "OutOfMemory")
+
+		env.CreatePod(child(fixture.LeaderWorkerSet, "-kserve-mn"), serverIn(backOff, ended(1, "Error", "NCCL error")))
+		env.AwaitCondition(service, "WorkerWorkloadReady", "False", "CrashLoop", "NCCL error")
+		env.AwaitCondition(service, "PrefillWorkloadReady", "False", "OutOfMemory")
+	})
+
+	It("is about the old generation until the workload has seen an edit, whose failing pods are then named", func() {
+		service := serve(chat())
+		env.Patch(service, `spec: {template: {containers: [{name: main, image: "example.com/typo"}]}}`)
+		env.AwaitCondition(service, "PresetsCombined", "True", "")
+		Expect(testenv.Condition(service, "Ready")).To(And(HaveField("Status", BeEquivalentTo("True")), HaveField("ObservedGeneration", BeEquivalentTo(1))))
+
+		env.MarkAvailable(deployment())
+		env.CreatePod(deployment(), serverIn(waiting("ImagePullBackOff", ""), corev1.ContainerState{}))
+		env.AwaitCondition(service, "WorkloadDegraded", "True", "ImagePullFailed", "example.com/typo")
+		env.AwaitCondition(service, "Ready", "True", "")
+	})
+})

@@ -1,0 +1,109 @@
+package workload_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/test/fixture"
+	"github.com/quartet-serving/quartet/test/testenv"
+)
+
+var _ = Describe("Stopping a service", func() {
+	It("removes its Deployment, Service and Secret, and resuming brings them back", func() {
+		service := serve(chat())
+		children := []client.Object{
+			child(fixture.Deployment, "-kserve"), child(fixture.Service, "-kserve-workload-svc"), child(fixture.Secret, "-kserve-self-signed-certs"),
+		}
+		env.Await(children...)
+
+		env.Annotate(service, fixture.StopAnnotation, "TRUE")
+		env.AwaitGone(children...)
+		for _, condition := range []string{"MainWorkloadReady", "WorkloadsReady", "Ready"} {
+			env.AwaitCondition(service, condition, "False", "Stopped", "Service is stopped")
+		}
+		Expect(statusOf(service).Workloads).To(BeNil())
+
+		env.ResumeService(service)
+		env.Await(children...)
+		env.MarkAvailable(children[0])
+		env.AwaitCondition(service, "Ready", "True", "")
+		expectNoCondition(service, "WorkerWorkloadReady")
+	})
+
+	It("leaves its neighbour, and a gateway's Service, alone", func() {
+		service := serve(chat())
+		serve(fixture.LLMService(ns, "other"))
+		neighbour := fixture.Deployment.Named(ns, "other-kserve")
+		env.Get(neighbour)
+		version := neighbour.GetResourceVersion()
+		shadow := create(fixture.New(fixture.Service, ns, "chat-inference-pool-ip-1234").
+			Label("app.kubernetes.io/name", "chat").Label("app.kubernetes.io/part-of", "llminferenceservice").Spec(`ports: [{port: 80}]`))
+
+		env.StopService(service)
+		env.AwaitCondition(service, "Ready", "False", "Stopped")
+		controller.AwaitIdle()
+		env.Get(neighbour)
+		Expect(neighbour.GetResourceVersion()).To(Equal(version))
+		Expect(env.Exists(shadow)).To(BeTrue())
+	})
+
+	It("removes a LeaderWorkerSet, with its account and the sidecar's rights", func() {
+		service := create(chat().Replicas(1).Spec(multiNode).Spec(`prefill: {}`))
+		children := []client.Object{
+			child(fixture.LeaderWorkerSet, "-kserve-mn"), child(fixture.ServiceAccount, "-kserve-mn"),
+			child(fixture.Role, "-kserve-mn-role"), child(fixture.RoleBinding, "-kserve-mn-rb"), child(fixture.Deployment, "-kserve-prefill"),
+		}
+		env.Await(children...)
+
+		env.StopService(service)
+		env.AwaitGone(children...)
+		env.AwaitCondition(service, "MainWorkloadReady", "False", "Stopped")
+		env.AwaitCondition(service, "WorkerWorkloadReady", "False", "Stopped")
+	})
+
+	It("finishes, as deleting does, after its config and account are gone", func() {
+		config := create(fixture.LLMConfig(ns, "team").Spec(`template: {serviceAccountName: runner}`))
+		account := create(fixture.New(fixture.ServiceAccount, ns, "runner"))
+		service := serve(chat().BaseRefs("team"))
+		env.AwaitCondition(config, "ConfigInUse", "True", "InUse")
+
+		env.Delete(account, config)
+		env.Patch(config, `metadata: {finalizers: null}`)
+		env.AwaitCondition(service, "Ready", "False", "ConfigNotFound")
+		Expect(env.Exists(child(fixture.Deployment, "-kserve"))).To(BeTrue())
+
+		env.StopService(service)
+		env.AwaitGone(child(fixture.Deployment, "-kserve"))
+		env.AwaitCondition(service, "PresetsCombined", "False", "Stopped")
+		env.Delete(service)
+		env.AwaitGone(service)
+	})
+})
+
+var _ = Describe("Deleting a service that today's rules refuse", func() {
+	It("releases KServe's finalizer", func() {
+		controller.Stop()
+		DeferCleanup(controller.Start)
+		service := create(chat().Merge(`metadata: {finalizers: [serving.kserve.io/llmisvc-finalizer]}`).
+			Spec(`template: {containers: [{name: main, resources: {limits: {cpu: "1e1.5"}}}]}`))
+		env.Delete(service)
+		Expect(env.Exists(service)).To(BeTrue())
+
+		controller.Start()
+		env.AwaitGone(service)
+	})
+})
+
+var _ = Describe("Without router-controller", func() {
+	It("a service with a route says whom it waits for", func() {
+		service := serve(chat())
+		env.Patch(service, `spec: {router: {route: {}}}`)
+		env.AwaitCondition(service, "WorkloadsReady", "True", "")
+		Expect(testenv.Condition(service, "Ready")).To(And(
+			HaveField("Status", BeEquivalentTo("Unknown")), HaveField("Message", ContainSubstring("router-controller"))))
+
+		env.Patch(service, `spec: {router: null}`)
+		env.AwaitCondition(service, "Ready", "True", "")
+	})
+})
