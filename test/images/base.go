@@ -126,6 +126,10 @@ func (t tree) addLibraries(target, prefix, binary string) error {
 		return fmt.Errorf("reading %s: %w", binary, err)
 	}
 	defer file.Close()
+	// patchelf writes over the reserved first section of Go programs, making it look like the dynamic one.
+	if len(file.Sections) > 0 {
+		file.Sections[0].Type = elf.SHT_NULL
+	}
 	needed, err := file.ImportedLibraries()
 	if err != nil {
 		return fmt.Errorf("listing the libraries of %s: %w", binary, err)
