@@ -274,7 +274,14 @@ var _ = Describe("The chart", func() {
 		configMaps := renderChart(ctx, "serving", "config: {ingress: {ingressDomain: models.example.com}}").ofKind("ConfigMap")
 		Expect(configMaps).To(ConsistOf(HaveField("GetName()", config.Name)))
 		Expect(testenv.As[corev1.ConfigMap](configMaps[0]).Data).To(And(
-			HaveLen(1), HaveKeyWithValue(config.KeyIngress, MatchJSON(`{"ingressDomain": "models.example.com"}`))))
+			HaveLen(2), HaveKeyWithValue(config.KeyIngress, MatchJSON(`{"ingressDomain": "models.example.com"}`))))
+	})
+
+	It("writes out the names of credentials, which KServe's SDK reads", func(ctx context.Context) {
+		configMaps := renderChart(ctx, "serving", "config: {credentials: {s3: {s3AccessKeyIDName: id}}}").ofKind("ConfigMap")
+		Expect(testenv.As[corev1.ConfigMap](configMaps[0]).Data).To(HaveKeyWithValue(config.KeyCredentials, MatchJSON(`{
+			"gcs": {"gcsCredentialFileName": "gcloud-application-credentials.json"},
+			"s3": {"s3AccessKeyIDName": "id", "s3SecretAccessKeyName": "AWS_SECRET_ACCESS_KEY"}}`)))
 	})
 
 	It("leaves the ConfigMap to its present owner on request", func(ctx context.Context) {

@@ -6,13 +6,14 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "quartet.labels" . | nindent 4 }}
-{{- with .Values.config }}
+{{- /* These are the controllers' defaults. KServe's Python SDK fails unless they are written out. */}}
+{{- $s3 := dict "s3AccessKeyIDName" "AWS_ACCESS_KEY_ID" "s3SecretAccessKeyName" "AWS_SECRET_ACCESS_KEY" }}
+{{- $gcs := dict "gcsCredentialFileName" "gcloud-application-credentials.json" }}
 data:
-  {{- range $key, $value := . }}
+  {{- range $key, $value := mergeOverwrite (dict "credentials" (dict "s3" $s3 "gcs" $gcs)) (.Values.config | default dict) }}
   {{ quote $key }}: |-
     {{- toPrettyJson $value | nindent 4 }}
   {{- end }}
-{{- end }}
 {{- else if .Values.config }}
 {{- fail "config is set but configMap.create is false, so it would have no effect; edit the existing ConfigMap inferenceservice-config instead" }}
 {{- end }}
