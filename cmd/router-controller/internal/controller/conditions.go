@@ -108,6 +108,8 @@ func (o outcome) routesReady() []api.Condition {
 	if worst.State == readiness.Refused {
 		if p := o.poolTrouble(); p != nil {
 			worst.Message += ". " + p.Message
+		} else if o.service.ManagesRoute() && readiness.MayRefuseTimeouts(o.routesNow[0]) {
+			worst.Message += ". If this gateway takes no timeouts, as GKE's does not, set ingress.disableHTTPRouteTimeout in the ConfigMap"
 		}
 	}
 	return o.following(ready, worst, reasonRoutesNotReady, reasonRoutesNotReady)

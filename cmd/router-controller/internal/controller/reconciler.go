@@ -116,6 +116,14 @@ func (r *reconciler) write(ctx context.Context, stored *unstructured.Unstructure
 	if err := problem.Retryable(done.childErr); err != nil {
 		return written{}, err
 	}
+	if done.childErr != nil {
+		// The refusal may last, and must not keep a leaving peer waiting.
+		mended := withoutDeparted(seen.service.Name, &seen.service.Status, done.children, seen.members)
+		var err error
+		if done.children, err = r.children.Write(ctx, stored, done.children, mended); problem.Retryable(err) != nil {
+			return written{}, err
+		}
+	}
 	if want.schedulerErr != nil {
 		return done, nil
 	}

@@ -1,6 +1,6 @@
 // Package readiness reads what gateways write into the status of routes and pools. It is pure.
 //
-// A gateway's reasons and messages are passed on for display. Nothing is decided by them, and its
+// A gateway's reasons and messages are passed on for display. No state is decided by them, and its
 // timestamps are left out.
 package readiness
 
@@ -66,6 +66,16 @@ func Route(r *gatewayv1.HTTPRoute) Finding {
 		}
 	}
 	return Worst(findings...)
+}
+
+// MayRefuseTimeouts reports whether a route has timeouts, and a gateway found a value in it that it
+// does not support.
+func MayRefuseTimeouts(r *gatewayv1.HTTPRoute) bool {
+	return slices.ContainsFunc(r.Spec.Rules, func(rule gatewayv1.HTTPRouteRule) bool { return rule.Timeouts != nil }) &&
+		slices.ContainsFunc(r.Status.Parents, func(entry gatewayv1.RouteParentStatus) bool {
+			c := meta.FindStatusCondition(entry.Conditions, accepted)
+			return c != nil && c.Reason == string(gatewayv1.RouteReasonUnsupportedValue)
+		})
 }
 
 // Pool is the status of an InferencePool of either version.

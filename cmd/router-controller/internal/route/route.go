@@ -5,7 +5,6 @@
 package route
 
 import (
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -58,9 +57,6 @@ func Render(in Input) (Output, error) {
 	children.DefaultHTTPRoute(main)
 
 	var out Output
-	if overriddenParents(s) {
-		out.Ignored = append(out.Ignored, "spec.router.route.http.spec.parentRefs has no effect beside spec.router.gateway.refs; remove one of them")
-	}
 	if in.Config.DisableHTTPRouteTimeout && dropTimeouts(main.Spec.Rules) {
 		out.Ignored = append(out.Ignored, "the route's timeouts are left out, since the ConfigMap sets ingress.disableHTTPRouteTimeout")
 	}
@@ -117,18 +113,6 @@ func gatewayRef(namespace, name string) gatewayv1.ParentReference {
 		ref.Namespace = ptr.To(gatewayv1.Namespace(namespace))
 	}
 	return ref
-}
-
-// overriddenParents reports whether gateway.refs beats different parentRefs of the tenant's own.
-// Those of a preset are there to be overridden.
-func overriddenParents(s *llm.Service) bool {
-	refs, own := GatewayRefs(s), ownSpec(s).ParentRefs
-	if len(refs) == 0 || len(s.TenantInputs("router.route.http.spec.parentRefs")) == 0 {
-		return false
-	}
-	return len(refs) != len(own) || slices.ContainsFunc(own, func(a gatewayv1.ParentReference) bool {
-		return !slices.ContainsFunc(refs, func(b gatewayv1.ParentReference) bool { return ParentOf(a, s.Namespace) == ParentOf(b, s.Namespace) })
-	})
 }
 
 // dropTimeouts reports whether any of them set a limit. The preset's only lift the gateway's own.

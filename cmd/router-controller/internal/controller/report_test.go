@@ -1,0 +1,150 @@
+package controller
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/status"
+	"github.com/quartet-serving/quartet/test/fixture"
+)
+
+// expectCondition takes the status and the reason as one text, such as "False RefsInvalid".
+func expectCondition(t *testing.T, st *llmstatus.Status, conditionType, want string, words ...string) {
+	t.Helper()
+	c := status.Find(st.Conditions, conditionType)
+	if c == nil {
+		t.Fatalf("%s is absent, want %s", conditionType, want)
+	}
+	if got := strings.TrimSpace(string(c.Status) + " " + c.Reason); got != want {
+		t.Errorf("%s is %s (%s), want %s", conditionType, got, c.Message, want)
+	}
+	for _, word := range words {
+		if !strings.Contains(c.Message, word) {
+			t.Errorf("%s says %q, which lacks %q", conditionType, c.Message, word)
+		}
+	}
+}
+
+func TestAddresses(t *testing.T) {
+	type objects = []*fixture.Builder
+	onePath := func() *fixture.Builder { return withRules(chat(), `{matches: [{path: {value: /ns/chat}}]}`) }
+	listeners := func(list string) *fixture.Builder { return defaultGateway().Spec("listeners: [" + list + "]") }
+	const both = "{name: a, protocol: HTTP, port: 80}, {name: b, protocol: HTTPS, port: 443}, {name: c, protocol: TCP, port: 22}"
+	front := func(name string, port int) *fixture.Builder {
+		return fixture.New(fixture.Service, "kserve", name).Spec("ports: [{port: %d}]", port)
+	}
+	const frontLabel = "gateway.networking.k8s.io/gateway-name"
+	ingress := func(content string) objects {
+		return objects{chat().Spec("router: {ingress: {refs: [{name: web}]}}"), fixture.New(fixture.Ingress, "ns", "web").Merge(content)}
+	}
+	const workload = "http://chat-kserve-workload-svc.ns.svc.cluster.local:8000"
+
+	// A star marks the address that is status.url.
+	for name, tc := range map[string]struct {
+		given objects
+		want  []string
+	}{
+		"without a route": {objects{chat()}, []string{workload}},
+		"with TLS as the pods have it, not as the ConfigMap does": {
+			objects{chat().Merge("status: {annotations: {%s: https}}", llmstatus.SchemeKey)},
+			[]string{"https://chat-kserve-workload-svc.ns.svc.cluster.local:8000"},
+		},
+		"stock rules": {objects{chat().Route().Scheduler()}, []string{
+			"gateway-external-model-routing http://gateway.example.com/",
+			"gateway-external http://gateway.example.com/ns/chat *",
+			"gateway-external http://gateway.example.com/publishers/ns/models/opt",
+		}},
+		"two listeners": {objects{onePath(), listeners(both)}, []string{
+			"gateway-external http://gateway.example.com/ns/chat *", "gateway-external https://gateway.example.com/ns/chat",
+		}},
+		"urlScheme chooses among external addresses": {objects{onePath(), listeners(both), ingressConfig(`{"urlScheme": "https"}`)}, []string{
+			"gateway-external http://gateway.example.com/ns/chat", "gateway-external https://gateway.example.com/ns/chat *",
+		}},
+		"one section": {
+			objects{onePath().Spec("router: {gateway: {refs: [{namespace: kserve, name: kserve-ingress-gateway, sectionName: b}]}}"), listeners(both)},
+			[]string{"gateway-external https://gateway.example.com/ns/chat *"},
+		},
+		"a wildcard listener on an odd port": {
+			objects{onePath(), listeners(`{name: a, protocol: HTTPS, port: 80, hostname: "*.example.com"}`)},
+			[]string{"gateway-external https://inference.example.com:80/ns/chat *"},
+		},
+		"only the host names that the listener serves": {
+			objects{
+				onePath().Spec("router: {route: {http: {spec: {hostnames: [a.example.com, a.example.org]}}}}"),
+				listeners(`{name: a, protocol: HTTP, port: 80, hostname: "*.example.com"}`),
+			},
+			[]string{"gateway-external http://a.example.com/ns/chat *"},
+		},
+		"a public address beats private ones": {
+			objects{onePath(), defaultGateway().Merge(`status: {addresses: [{value: 10.0.0.1}, {value: "2001:db8::1"}, {value: gw.internal}]}`)},
+			[]string{"internal http://10.0.0.1/ns/chat", "gateway-external http://[2001:db8::1]/ns/chat *", "internal http://gw.internal/ns/chat"},
+		},
+		"a Gateway without an address": {objects{onePath(), defaultGateway().Merge("status: null")}, nil},
+		"the first labelled Service": {
+			objects{
+				onePath(), defaultGateway().Merge("status: null"), front("kserve-ingress-gateway", 80),
+				front("z", 80).Label(frontLabel, "kserve-ingress-gateway"), front("y", 80).Label(frontLabel, "kserve-ingress-gateway"),
+			},
+			[]string{"gateway-internal http://y.kserve.svc.cluster.local/ns/chat *"},
+		},
+		"a Service of the Gateway's name, on the ports that it has": {
+			objects{onePath(), listeners(both).Merge("status: null"), front("kserve-ingress-gateway", 443)},
+			[]string{"gateway-internal https://kserve-ingress-gateway.kserve.svc.cluster.local/ns/chat *"},
+		},
+		"a Gateway without its class": {objects{onePath(), defaultGateway().Spec("gatewayClassName: absent")}, nil},
+		"no regular expression is a path": {
+			objects{withRules(chat(), `{matches: [{path: {type: RegularExpression, value: "/.*"}}, {path: {value: /a/b}}]}`)},
+			[]string{"gateway-external http://gateway.example.com/a/b *"},
+		},
+		"an Ingress's paths to this service": {
+			ingress(`spec: {rules: [{host: a.example.com, http: {paths: [
+				{path: /docs, backend: {service: {name: docs}}}, {path: /llm, backend: {service: {name: chat-kserve-workload-svc}}}]}}]}`),
+			[]string{"ingress-external http://a.example.com/llm *", workload},
+		},
+		"an Ingress without a host": {
+			ingress(`{spec: {defaultBackend: {service: {name: proxy}}}, status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}}`),
+			[]string{"ingress-external http://192.0.2.1/ *", workload},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			st := newCluster(t, tc.given...).pass(t).status()
+			var got []string
+			for _, a := range st.Addresses {
+				line := a.Name + " " + a.URL
+				if a.URL == st.URL {
+					line += " *"
+				}
+				got = append(got, strings.TrimSpace(line))
+			}
+			if diff := cmp.Diff(tc.want, got); diff != "" {
+				t.Errorf("addresses (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestAddressesListTheNamesThatWorkThere(t *testing.T) {
+	st := newCluster(t, chat().Route().Spec(adapters("sql", "a b"))).pass(t).status()
+	var got [][]string
+	for _, a := range st.Addresses[:2] {
+		var names []string
+		for _, model := range a.Models {
+			names = append(names, strings.Replace(model.Name, "publishers/ns/models/", "@", 1))
+		}
+		got = append(got, names)
+	}
+	if diff := cmp.Diff([][]string{{"@opt", "@sql"}, {"@opt", "opt", "@a b", "a b", "@sql", "sql"}}, got); diff != "" {
+		t.Errorf("models at / and at the service's path (-want +got):\n%s", diff)
+	}
+}
+
+func TestAMissingGatewayClassIsNamed(t *testing.T) {
+	o := newCluster(t, chat().Route(), defaultGateway().Spec("gatewayClassName: absent")).pass(t)
+	expectCondition(t, o.status(), "HTTPRoutesReady", "False RefsInvalid", "GatewayClass absent")
+	if len(o.routesNow) != 1 {
+		t.Errorf("%d routes are wanted, want 1", len(o.routesNow))
+	}
+}

@@ -1,0 +1,90 @@
+package group
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/test/fixture"
+)
+
+func service() *fixture.Builder { return fixture.LLMService("ns", "chat") }
+
+func TestStoredClaim(t *testing.T) {
+	published := Claim{Group: "merged", Weight: 7, Models: []string{"opt"}}
+	const own = "router: {route: {group: own, weight: 3}}"
+	reported := func() *fixture.Builder {
+		return service().Spec(own).Merge("status: {annotations: {%s: %q}}", ClaimKey, published.String())
+	}
+	for name, tc := range map[string]struct {
+		given *fixture.Builder
+		want  Claim
+	}{
+		"what was published":                 {reported(), published},
+		"a stopped service's own group":      {reported().Stopped(), Claim{"own", 3, []string{"opt"}}},
+		"the spec, before any report":        {service().Spec(own).Spec("model: {lora: {adapters: [{name: a}]}}"), Claim{"own", 3, []string{"a", "chat"}}},
+		"the addresses that KServe left":     {service().Merge("status: {addresses: [{models: [{name: publishers/ns/models/org/m}, {name: org/m}]}]}"), Claim{Models: []string{"org/m"}}},
+		"nothing from fields of wrong types": {service().Spec("{router: {route: {group: 5}}, model: {name: [], lora: x}}").Merge("status: {addresses: [7]}"), Claim{Models: []string{"chat"}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if diff := cmp.Diff(tc.want, StoredClaim(tc.given.Obj())); diff != "" {
+				t.Errorf("claim (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestRoutable(t *testing.T) {
+	for name, tc := range map[string]struct {
+		router, workloads string
+		want              bool
+	}{
+		"ready":                    {"True", "primary: {readyReplicas: 1}", true},
+		"its route is refused":     {"False", "primary: {readyReplicas: 1}", false},
+		"no workload was reported": {"True", "", false},
+		"no ready pod":             {"True", "primary: {readyReplicas: 0}", false},
+		"no ready prefill pod":     {"True", "primary: {readyReplicas: 1}, prefill: {}", false},
+		"no ready scheduler":       {"True", "primary: {readyReplicas: 1}, scheduler: {readyReplicas: 0}", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stored := service().Merge("status: {conditions: [{type: RouterReady, status: %q}], workloads: {%s}}", tc.router, tc.workloads).Obj()
+			if got := MemberOf(stored).Routable; got != tc.want {
+				t.Errorf("Routable = %t, want %t", got, tc.want)
+			}
+		})
+	}
+}
+
+func TestDeparted(t *testing.T) {
+	pool := func(name string) route.Backend { return route.Backend{Kind: route.KindPool, Name: name} }
+	listed := &v1alpha2.GroupStatus{Members: []v1alpha2.GroupMember{{Name: "b", BackendRef: &v1alpha2.BackendReference{Kind: route.KindPool, Name: "p"}}}}
+	for name, tc := range map[string]struct {
+		members   []Member
+		published *v1alpha2.GroupStatus
+		want      []route.Backend
+	}{
+		"a peer that stays":                 {[]Member{{Name: "b", Pool: "p"}}, listed, nil},
+		"a peer that is being deleted":      {[]Member{{Name: "b", Pool: "p", Deleting: true}}, nil, []route.Backend{route.Workload("b"), pool("p")}},
+		"a peer that only the status knows": {nil, listed, []route.Backend{route.Workload("b"), pool("p")}},
+		"a pool that another member shares": {[]Member{{Name: "a", Pool: "p"}}, listed, []route.Backend{route.Workload("b")}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if diff := cmp.Diff(tc.want, Departed("a", tc.members, tc.published)); diff != "" {
+				t.Errorf("backends (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestACollisionStaysWithTheRivalThatItNames(t *testing.T) {
+	first := Collision([]Rival{{"m", "opt"}, {"z", "opt"}}, nil)
+	if diff := cmp.Diff(first, Collision([]Rival{{"a", "opt"}, {"m", "opt"}}, &first[0])); diff != "" {
+		t.Errorf("a newcomer changed the notice:\n%s", diff)
+	}
+	stored := service().Merge("status: {conditions: [{type: ModelNameCollision, message: %q}]}", first[0].Message).Obj()
+	if !Concerns(stored, "m") || Concerns(stored, "z") {
+		t.Errorf("%q must concern m, and not z", first[0].Message)
+	}
+}
