@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -151,11 +152,18 @@ func relocate(program, prefix string) string {
 	return strings.Replace(program, prefix, pythonHome, 1)
 }
 
+// pipTurns holds a mutex for each folder of packages.
+var pipTurns sync.Map
+
 // pipInstall returns a folder that holds the packages in "site", compiled so that no pod has to,
 // and a "python" that sees them.
 func pipInstall(ctx context.Context, prefix, requirements string) (string, error) {
 	key := sha256.Sum256([]byte(prefix + requirements))
 	dir := filepath.Join(toolchain.CacheDir(), "pip", fmt.Sprintf("%x", key[:8]))
+	// An image and HostPython may ask for the same packages at once, and pip is slow.
+	turn, _ := pipTurns.LoadOrStore(dir, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
 	installed := func() bool { _, err := os.Stat(dir); return err == nil }
 	if installed() {
 		return dir, nil
