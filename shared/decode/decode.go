@@ -6,6 +6,7 @@
 package decode
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -141,7 +143,7 @@ var (
 func checkQuantity(value any, path *field.Path) error {
 	switch value.(type) {
 	case string, int64, float64:
-		text := strings.TrimSpace(fmt.Sprint(value))
+		text := strings.Trim(fmt.Sprint(value), " ")
 		if len(text) <= maxQuantityLength && !hugeExponent.MatchString(text) {
 			if _, err := resource.ParseQuantity(text); err == nil {
 				return nil
@@ -156,10 +158,13 @@ func checkCustom(value any, path *field.Path, t reflect.Type) error {
 	if err == nil {
 		err = json.Unmarshal(raw, reflect.New(t).Interface())
 	}
-	if err != nil {
-		return wrongType(value, path, "a valid "+strings.TrimPrefix(t.Name(), "[]"))
+	switch {
+	case err == nil:
+		return nil
+	case t == reflect.TypeFor[intstr.IntOrString]():
+		return wrongType(value, path, "a whole number or a string")
 	}
-	return nil
+	return wrongType(value, path, "a valid "+cmp.Or(t.Name(), "base64 string"))
 }
 
 func wrongType(value any, path *field.Path, want string) error {

@@ -25,9 +25,14 @@ const (
 	MaxOutput = 1 << 20
 	// MaxSteps bounds loops: each turn costs one step for each word of its body.
 	MaxSteps = 100_000
-	// maxActions bounds one string, since text/template looks variables up in linear time.
+	// maxActions bounds one string, and so how deeply its blocks nest.
 	maxActions = 1000
+	// maxVariables bounds one string, since text/template looks variables up in linear time.
+	maxVariables = 100
 )
+
+// assignment matches each place where a variable is set. One action can hold any number of them.
+var assignment = regexp.MustCompile(`\$[\pL\pN_]*\s*(:?=|,\s*\$[\pL\pN_]*\s*:?=)`)
 
 var errOutput = fmt.Errorf("templates produce more than the limit of %d KiB; shorten their output", MaxOutput>>10)
 
@@ -36,7 +41,7 @@ type Options struct {
 	// MissingIsEmpty makes a missing key of a string map empty, where it would be an error.
 	MissingIsEmpty bool
 	// Sample says that the data only stands in for the real thing, so that only what
-	// no data could cure is an error: bad syntax, or a Go field that does not exist.
+	// no data could cure is an error: bad syntax, a Go field that does not exist, or a spent budget.
 	Sample bool
 }
 
@@ -46,7 +51,8 @@ type Expander struct {
 	data   any
 	sample bool
 
-	source, output, steps int
+	source, output int
+	steps          int64
 }
 
 // New returns an Expander with a full budget. Templates see data's exported fields by their Go names.
@@ -78,6 +84,9 @@ func (e *Expander) String(text string) (string, error) {
 	if actions > maxActions {
 		return "", fmt.Errorf("the string has more than the limit of %d template actions; split it", maxActions)
 	}
+	if len(assignment.FindAllStringIndex(text, maxVariables+1)) > maxVariables {
+		return "", fmt.Errorf("the string sets variables more than the limit of %d times; split it", maxVariables)
+	}
 	t, err := e.root.New("t").Parse(text)
 	if err != nil {
 		return "", tidy(err)
@@ -89,7 +98,7 @@ func (e *Expander) String(text string) (string, error) {
 		return "", err
 	}
 	out := &boundedWriter{pay: e.Spend}
-	if err := t.Execute(out, e.data); err != nil && (!e.sample || misspelt.MatchString(err.Error())) {
+	if err := t.Execute(out, e.data); err != nil && (!e.sample || e.output > MaxOutput || e.steps > MaxSteps || misspelt.MatchString(err.Error())) {
 		return "", tidy(err)
 	}
 	return out.text.String(), nil
@@ -154,6 +163,9 @@ var misspelt = regexp.MustCompile(`map has no entry for key "[A-Z][a-z]\w*"`)
 
 var noise = regexp.MustCompile(`^template: t:[\d:]+ (executing "t" at )?`)
 
+// reads matches what meterReads added to an action that an error quotes.
+var reads = regexp.MustCompile(`\(` + readFunc + ` ([^()]*)\)`)
+
 // tidy words text/template's errors for someone who sees fields, not maps.
 func tidy(err error) error {
 	for _, limit := range []error{errOutput, errSteps} {
@@ -164,6 +176,6 @@ func tidy(err error) error {
 	text := strings.NewReplacer(
 		"map has no entry for key", "there is no field or key",
 		"nil pointer evaluating interface {}.", "an unset value has no field ",
-	).Replace(noise.ReplaceAllString(err.Error(), ""))
+	).Replace(reads.ReplaceAllString(noise.ReplaceAllString(err.Error(), ""), "$1"))
 	return fmt.Errorf("the template does not render: %.300s; mend it, or write a literal {{ as {{`{{`}}", text)
 }

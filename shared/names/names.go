@@ -73,7 +73,8 @@ func domainFromResolver(conf string) string {
 			continue
 		}
 		for _, entry := range fields[1:] {
-			if domain, ok := strings.CutPrefix(entry, "svc."); ok {
+			// The entry of a namespace that is itself called svc comes first.
+			if domain, ok := strings.CutPrefix(entry, "svc."); ok && !strings.HasPrefix(domain, "svc.") {
 				return strings.TrimSuffix(domain, ".")
 			}
 		}
