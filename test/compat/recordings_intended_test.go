@@ -1,0 +1,141 @@
+//go:build compat
+
+package compat
+
+import (
+	"regexp"
+	"strings"
+)
+
+// intendedDifferences is the one list of ways in which Quartet departs from the recordings.
+var intendedDifferences = []intended{
+	// Images and pods.
+	{
+		why:   "stock images have a release's tag, since latest would change a model's pods unasked",
+		place: "*.image", kserve: `"kserve/*:latest" | "kserve/*:latest-gpu"`, quartet: `"kserve/*:v0.20.0" | "kserve/*:v0.20.0-gpu"`,
+	},
+	{
+		why:   "the server's default pull policy follows from that tag",
+		place: "*:storage-initializer].imagePullPolicy | *:agent].imagePullPolicy", kserve: `"Always"`, quartet: `"IfNotPresent"`,
+	},
+	{
+		why:    "the containers that we add to a pod meet the restricted Pod Security Standard",
+		place:  "*:storage-initializer].securityContext | *:modelcar-init].securityContext | *:modelcar].securityContext.* | *:llm-d-routing-sidecar].securityContext.seccompProfile",
+		kserve: absent, quartet: `{"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"runAsNonRoot":true,*"seccompProfile":{"type":"RuntimeDefault"}} | ` +
+			`false | true | {"drop":["ALL"]} | {"type":"RuntimeDefault"}`,
+	},
+	{
+		why:   "status quotes a crashed container's last words, which needs its log",
+		place: "*].terminationMessagePolicy", kserve: `"File"`, quartet: `"FallbackToLogsOnError"`,
+	},
+	{
+		why:   "scripts are our own; this one makes the same check",
+		place: "*:modelcar-init].args", kserve: "*ls -A /models*", quartet: "*ls -A /models*exit 1*",
+	},
+	{
+		why:   "a flag that is off leaves no empty word behind",
+		place: "*.command", kserve: `["","",""] | ["","","",""]`, quartet: "[]",
+	},
+	{
+		why:   "the mount point of an adapter on a claim must exist in the download volume, which the server mounts read-only",
+		place: "*:storage-initializer].volumeMounts[/mnt/lora/*]", kserve: absent, quartet: `*"name":"kserve-provision-location","subPath":"lora/*`,
+	},
+	{
+		why:   "new decode sidecars name the v1 pool wherever it is served",
+		place: "*:llm-d-routing-sidecar].command", kserve: `["--pool-group=inference.networking.x-k8s.io"]`, quartet: `["--pool-group=inference.networking.k8s.io"]`,
+	},
+
+	// The other children of an LLMInferenceService.
+	{
+		why:    "we send what LeaderWorkerSet's webhook would add, so that a restart finds nothing to write",
+		place:  "LeaderWorkerSet/* spec.networkConfig | LeaderWorkerSet/* spec.rolloutStrategy.rollingUpdateConfiguration",
+		kserve: absent, quartet: `{"subdomainPolicy":"Shared"} | {"maxSurge":0,"maxUnavailable":1,"partition":0}`,
+	},
+	{
+		why:   "the workload Service must not select prefill pods",
+		place: "Service/*-workload-svc spec.selector.llm-d.ai/role", kserve: absent, quartet: `"decode"`,
+	},
+	{
+		why:   "the CA is kept, so that a new pod's address does not replace the trust anchor",
+		place: "Secret/*-self-signed-certs data.ca.key", kserve: absent, quartet: `"<pem>"`,
+	},
+	{
+		why:   "the scheduler may not write other people's Leases",
+		place: "Role/*-epp-role rules.leases.coordination.k8s.io", kserve: `"create delete get list patch update watch"`, quartet: absent,
+	},
+	{
+		why:   "the scheduler may write its own Lease",
+		place: "Role/*-epp-role rules.leases.coordination.k8s.io/epp-*", kserve: absent, quartet: `"get update"`,
+	},
+	{
+		why:   "RBAC cannot limit create to one name, so the scheduler's Lease is made for it",
+		place: "Lease/epp-*", kserve: absent, quartet: present,
+	},
+	{
+		why:   "no pod of a multi-node service uses the single-node account",
+		place: "ServiceAccount/chat-kserve | Role/chat-kserve-role | RoleBinding/chat-kserve-rb", kserve: present, quartet: absent,
+	},
+
+	// The children of an InferenceService.
+	{
+		why:   "these only drive KServe's pod webhook, and we have none",
+		place: "* metadata.annotations.internal.serving.kserve.io/*", kserve: "*", quartet: absent,
+	},
+	{
+		why:   "the Ingress no longer copies every annotation, and this one is a default that stays in memory",
+		place: "Ingress/* metadata.annotations.modelFormat", kserve: "*", quartet: absent,
+	},
+	{
+		why:   "children are cached by label, and KServe's Ingress has none",
+		place: "Ingress/* metadata.labels.serving.kserve.io/inferenceservice", kserve: absent, quartet: "*",
+	},
+	{
+		why:   "the transformer's host reaches the transformer",
+		place: "Ingress/* spec.rules[1].http.paths[0].backend.service.name", kserve: `"*-predictor"`, quartet: `"*-transformer"`,
+	},
+	{
+		why:    "a change to how a model is scaled or exposed must not restart it",
+		place:  "Pod/* metadata.annotations.serving.kserve.io/autoscalerClass | Pod/* metadata.labels.networking.kserve.io/visibility",
+		kserve: "*", quartet: absent,
+	},
+	{
+		why:   "as two words, false would turn the switch on",
+		place: "*:agent].args", kserve: `["--logger-tls-skip-verify","false"]`, quartet: `["--logger-tls-skip-verify=false"]`,
+	},
+
+	// Status.
+	{
+		why:   "the address of a service with no route needs its port",
+		place: "LLMInferenceService/* status.addresses[0].url", kserve: `"http://*.svc.cluster.local"`, quartet: `"http://*.svc.cluster.local:8000"`,
+	},
+	{
+		why:   "the scale subresource reads these",
+		place: "LLMInferenceService/* status.replicas | LLMInferenceService/* status.selector", kserve: absent, quartet: "*",
+	},
+	{
+		why:   "the controllers coordinate through conditions",
+		place: "* status.conditions.RouterRequested | * status.conditions.PoolMirrored", kserve: absent, quartet: `"True"`,
+	},
+	{
+		why:   "status says when a field, here criticality, is accepted and has no effect",
+		place: "LLMInferenceService/* status.conditions.FieldsIgnored", kserve: absent, quartet: `"True"`,
+	},
+}
+
+// intended describes a difference, as a failure prints it. In each part * stands for any text, and
+// a | with a space on either side separates alternatives.
+type intended struct {
+	why                    string
+	place, kserve, quartet string
+}
+
+func (i intended) covers(d difference) bool {
+	return matches(i.place, d.place) && matches(i.kserve, d.kserve) && matches(i.quartet, d.quartet)
+}
+
+func (i intended) String() string { return i.place + ": " + i.why }
+
+func matches(pattern, text string) bool {
+	expression := strings.NewReplacer(`\*`, `.*`, ` \| `, `|`).Replace(regexp.QuoteMeta(pattern))
+	return regexp.MustCompile(`^(?s:` + expression + `)$`).MatchString(text)
+}
