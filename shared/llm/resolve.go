@@ -23,8 +23,13 @@ import (
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
-// MaxBaseRefs is the most configs that a service may name.
-const MaxBaseRefs = 64
+const (
+	// MaxBaseRefs is the most configs that a service may name.
+	MaxBaseRefs = 64
+	// MaxValues is the most fields and list items in a service and its configs together. Two bytes of
+	// JSON can stand for a struct of kilobytes, so the size of the objects is no bound.
+	MaxValues = 20_000
+)
 
 type spec = v1alpha2.LLMInferenceServiceSpec
 
@@ -100,6 +105,9 @@ func decodeService(stored *unstructured.Unstructured) (*Service, layer, error) {
 }
 
 func checkedSpec(obj *unstructured.Unstructured) (map[string]any, error) {
+	if countValues(obj.Object["spec"]) > MaxValues {
+		return nil, errTooManyValues
+	}
 	if err := decode.Check(obj.Object["spec"], specPath, reflect.TypeFor[spec]()); err != nil {
 		return nil, err
 	}
@@ -122,12 +130,34 @@ func withoutDefaultedName(content map[string]any, service string) map[string]any
 
 func combine(service string, layers []layer) (spec, map[string]any, error) {
 	contents := []map[string]any{{"model": map[string]any{"name": service}}}
+	values := 0
 	for _, l := range layers {
+		if values += countValues(l.content); values > MaxValues {
+			return spec{}, nil, errTooManyValues
+		}
 		contents = append(contents, l.content)
 	}
 	content := merge.Layers[spec](contents...)
 	decoded, err := decodeSpec(content)
 	return decoded, content, err
+}
+
+var errTooManyValues = problem.New(problem.InvalidSpec,
+	"spec has more than the limit of %d fields and list items, those of its configs included; shorten its lists", MaxValues)
+
+func countValues(value any) int {
+	count := 1
+	switch value := value.(type) {
+	case map[string]any:
+		for _, item := range value {
+			count += countValues(item)
+		}
+	case []any:
+		for _, item := range value {
+			count += countValues(item)
+		}
+	}
+	return count
 }
 
 func decodeSpec(content map[string]any) (spec, error) {

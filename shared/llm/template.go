@@ -5,15 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"strings"
 	"text/template"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/decode"
 	"github.com/quartet-serving/quartet/shared/expand"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -140,10 +143,12 @@ func kvTransferJSON(offloading any) (string, error) {
 	if !ok {
 		return "", nil
 	}
-	cpu, err := resource.ParseQuantity(fmt.Sprint(kv["CPU"]))
-	if err != nil {
-		return "", errors.New("kvCacheOffloading.cpu is not set")
+	// A template may pass any object, such as an inline config, whose quantity nobody has checked.
+	size, _ := kv["CPU"].(string)
+	if err := decode.Check(size, field.NewPath("kvCacheOffloading", "cpu"), reflect.TypeFor[resource.Quantity]()); err != nil {
+		return "", err
 	}
+	cpu := resource.MustParse(strings.TrimSpace(size))
 	extra := map[string]any{"spec_name": "TieringOffloadingSpec", "cpu_bytes_to_use": cpu.Value(), "eviction_policy": "lru"}
 	if kv["EvictionPolicy"] == "arc" {
 		extra["eviction_policy"] = "arc"

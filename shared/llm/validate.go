@@ -58,11 +58,11 @@ func validate(s *Service) error {
 		return problem.New(problem.InvalidSpec, "metadata.name is %q, which cannot name a Service; "+
 			"use up to 63 lower-case letters, digits and dashes, starting with a letter", s.Name)
 	}
-	err := cmp.Or(validateModel(s), validateAdapters(s), validateRouter(deref(s.Spec.Router)), validateParents(s), validatePods("spec", &s.Spec.WorkloadSpec))
+	err := cmp.Or(validateModel(s), validateAdapters(s), validateRouter(deref(s.Spec.Router)), validateParents(s), validateRendered("spec", &s.Spec.WorkloadSpec))
 	if s.Spec.Prefill == nil || err != nil {
 		return err
 	}
-	return validatePods("spec.prefill", s.Spec.Prefill)
+	return validateRendered("spec.prefill", s.Spec.Prefill)
 }
 
 // AttachesStorage reports whether the model is brought into the pods by us.
@@ -137,8 +137,13 @@ func validateAdapters(s *Service) error {
 	return nil
 }
 
-func validatePods(path string, w *v1alpha2.WorkloadSpec) error {
+var decimal = regexp.MustCompile(`^\d+(\.\d+)?$`)
+
+// validateRendered holds the rules on a workload's strings, which may have been templates.
+func validateRendered(path string, w *v1alpha2.WorkloadSpec) error {
+	cost := deref(deref(w.Scaling).WVA).VariantCost
 	return cmp.Or(
+		refuse(cost != "" && !decimal.MatchString(cost), "%s.scaling.wva.variantCost must be a plain decimal number, such as 10 or 2.5", path),
 		refuse(w.Template == nil && w.Worker == nil, "%s.template is not set, and the preset gives none; set it", path),
 		validatePod(path+".template", w.Template),
 		validatePod(path+".worker", w.Worker),

@@ -48,8 +48,6 @@ func scalingMode(s *v1alpha2.ScalingSpec) string {
 	return "wva.keda"
 }
 
-var decimal = regexp.MustCompile(`^\d+(\.\d+)?$`)
-
 func validateScaling(path string, s *v1alpha2.ScalingSpec) error {
 	if s == nil {
 		return nil
@@ -65,7 +63,6 @@ func validateScaling(path string, s *v1alpha2.ScalingSpec) error {
 		refuse(least < 1 || least > deref(s.MaxReplicas), "%s.minReplicas must be from 1 to maxReplicas", path),
 		refuse((s.WVA == nil) == (s.KEDA == nil), "%s needs exactly one of wva and keda", path),
 		refuse(s.WVA != nil && (wva.HPA == nil) == (wva.KEDA == nil), "%s.wva needs exactly one of hpa and keda", path),
-		refuse(wva.VariantCost != "" && !decimal.MatchString(wva.VariantCost), "%s.wva.variantCost must be a plain decimal number, such as 10 or 2.5", path),
 		refuse(s.KEDA != nil && len(s.KEDA.Triggers) == 0, "%s.keda.triggers is empty; add a trigger", path),
 		refuse(keda.IdleReplicaCount != nil && *keda.IdleReplicaCount >= least, "%s.idleReplicaCount must be below minReplicas", kedaPath),
 		refuse(deref(advanced.HorizontalPodAutoscalerConfig).Name != "",
