@@ -46,8 +46,9 @@ func served(status appsv1.DeploymentStatus) bool {
 	ready := max(status.ReadyReplicas, status.AvailableReplicas)
 	for _, c := range status.Conditions {
 		if c.Type == appsv1.DeploymentProgressing {
-			// A finished rollout stays reported when its pods fail later.
-			finished := c.Reason == "NewReplicaSetAvailable" && status.UpdatedReplicas == status.Replicas
+			// A finished rollout stays reported when its pods fail later. It also does in the next
+			// rollout, under Recreate, until there are new pods.
+			finished := c.Reason == "NewReplicaSetAvailable" && status.Replicas > 0 && status.UpdatedReplicas == status.Replicas
 			return finished || Served(status.Replicas, status.UpdatedReplicas, ready)
 		}
 	}

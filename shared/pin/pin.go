@@ -71,13 +71,14 @@ func Resolve(want metav1.Object, rendered Templates, live *Workload, in Inputs) 
 		return Outcome{Templates: rendered}
 	}
 
-	held, pinned := recall(live, in)
+	held, pinned, drifted := recall(live, in)
 	asked := held.differs(in) || in.Release
 	if in.Rollout == "" {
 		fresh.Rollout = held.Rollout
 	}
 	// An inherited template counts as proven: its history is unknown, and it may be loading a model.
-	proven := in.Proven == held.Stored || held.Rendered == "" || live.Served && live.Settled
+	// The pods of someone's edit prove nothing about the pin.
+	proven := in.Proven == held.Stored || held.Rendered == "" || live.Served && live.Settled && !drifted
 	held.Inputs, held.Rollout = fresh.Inputs, fresh.Rollout
 
 	out := Outcome{Templates: pinned}
@@ -89,25 +90,33 @@ func Resolve(want metav1.Object, rendered Templates, live *Workload, in Inputs) 
 	case asked || !proven && !live.Served:
 		held, out = fresh.pin(rendered), Outcome{Templates: rendered}
 	default:
-		out.Pending = Changes(pinned, rendered)
+		out.Pending = Changes(pinned, withoutRestarts(rendered))
 	}
 	held.store(want)
 	out.Templates = keepRestarts(out.Templates, live.Templates)
 	return out
 }
 
-// recall returns the live workload's pin. One that is missing or damaged becomes the live template.
-func recall(live *Workload, in Inputs) (record, Templates) {
+// recall returns the live workload's pin, and whether the live templates differ from it. One that
+// is missing or damaged becomes the live template.
+func recall(live *Workload, in Inputs) (held record, pinned Templates, drifted bool) {
 	current := withoutRestarts(live.Templates)
-	if held, ok := load(live.Annotations); ok {
-		if held.Stored == hash(current) {
-			return held, current
+	held, ok := load(live.Annotations)
+	switch {
+	case !ok:
+		return record{Inputs: in.Hash, Rollout: in.Rollout}.pin(current), current, false
+	case held.Stored == hash(current):
+		if held.packed == "" {
+			held = held.pin(current)
 		}
-		if pinned, err := unpack(held.packed); err == nil {
-			return held, pinned
-		}
+		return held, current, false
 	}
-	return record{Inputs: in.Hash, Rollout: in.Rollout}.pin(current), current
+	if pinned, err := held.unpack(); err == nil {
+		return held, pinned, hash(pinned) != hash(current)
+	}
+	// What the tenant last asked for is still known, so an edit since then is not lost.
+	held.Rendered = ""
+	return held.pin(current), current, false
 }
 
 func (r record) differs(in Inputs) bool {
@@ -118,7 +127,7 @@ func (r record) differs(in Inputs) bool {
 // Confirm pins the templates that the server stored, where admission changed those that were sent.
 func Confirm(stored metav1.Object, templates Templates) {
 	if held, ok := load(stored.GetAnnotations()); ok {
-		held.pin(withoutRestarts(templates)).store(stored)
+		held.pin(templates).store(stored)
 	}
 }
 
@@ -131,6 +140,9 @@ func Inherited(live metav1.Object) bool {
 func withoutRestarts(templates Templates) Templates {
 	out := Templates{}
 	for role, template := range templates {
+		if template == nil {
+			continue
+		}
 		shallow := *template
 		shallow.Annotations = maps.Clone(template.Annotations)
 		delete(shallow.Annotations, restartedAt)
@@ -139,19 +151,25 @@ func withoutRestarts(templates Templates) Templates {
 	return out
 }
 
+// keepRestarts carries the live restartedAt over, unless the tenant's spec has just brought its own.
 func keepRestarts(templates, live Templates) Templates {
 	out := Templates{}
 	for role, template := range templates {
+		if template == nil {
+			continue
+		}
 		out[role] = template.DeepCopy()
-		if live[role] != nil && live[role].Annotations[restartedAt] != "" {
+		if live[role] != nil && live[role].Annotations[restartedAt] != "" && template.Annotations[restartedAt] == "" {
 			metav1.SetMetaDataAnnotation(&out[role].ObjectMeta, restartedAt, live[role].Annotations[restartedAt])
 		}
 	}
 	return out
 }
 
-func hash(value any) string {
-	sum := sha256.Sum256(mustJSON(value))
+func hash(value any) string { return digest(mustJSON(value)) }
+
+func digest(raw []byte) string {
+	sum := sha256.Sum256(raw)
 	return hex.EncodeToString(sum[:12])
 }
 

@@ -5,11 +5,11 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"io"
 	"strings"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/shared/names"
@@ -41,7 +41,7 @@ type record struct {
 func load(annotations map[string]string) (record, bool) {
 	r := record{packed: annotations[TemplateAnnotation]}
 	err := json.Unmarshal([]byte(annotations[RecordAnnotation]), &r)
-	return r, err == nil && r.Stored != "" && r.packed != ""
+	return r, err == nil && r.Stored != ""
 }
 
 func (r record) store(obj metav1.Object) {
@@ -55,36 +55,38 @@ func (r record) store(obj metav1.Object) {
 }
 
 func (r record) pin(templates Templates) record {
-	r.Stored, r.packed = hash(templates), pack(templates)
+	raw := mustJSON(withoutRestarts(templates))
+	r.Stored, r.packed = digest(raw), pack(raw)
 	return r
 }
 
 // A gzip.Writer allocates about a megabyte.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
-func pack(templates Templates) string {
+func pack(raw []byte) string {
 	var packed bytes.Buffer
 	compressor := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(compressor)
 	compressor.Reset(&packed)
 	// Writes to a bytes.Buffer cannot fail.
-	_, _ = compressor.Write(mustJSON(templates))
+	_, _ = compressor.Write(raw)
 	_ = compressor.Close()
 	return base64.StdEncoding.EncodeToString(packed.Bytes())
 }
 
-func unpack(packed string) (Templates, error) {
-	raw, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed)))
+func (r record) unpack() (Templates, error) {
+	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(r.packed)))
 	if err != nil {
 		return nil, err
 	}
-	var values map[string]corev1.PodTemplateSpec
-	if err := json.NewDecoder(io.LimitReader(raw, maxUnpacked)).Decode(&values); err != nil {
+	raw, err := io.ReadAll(io.LimitReader(reader, maxUnpacked))
+	if err != nil {
 		return nil, err
 	}
-	templates := Templates{}
-	for role, template := range values {
-		templates[role] = &template
+	if digest(raw) != r.Stored {
+		return nil, errors.New("the pinned templates are not those of the record")
 	}
-	return templates, nil
+	var templates Templates
+	err = json.Unmarshal(raw, &templates)
+	return withoutRestarts(templates), err
 }
