@@ -23,7 +23,7 @@ func Deployment(d *appsv1.Deployment, pods []corev1.Pod) *problem.Problem {
 	switch {
 	case failure.Status != corev1.ConditionTrue || !Current(d.Status.ObservedGeneration, d.Generation):
 		return nil
-	case strings.Contains(failure.Message, "quota"):
+	case strings.Contains(failure.Message, "exceeded quota: "), strings.Contains(failure.Message, "failed quota: "):
 		return fault(QuotaExceeded, "a ResourceQuota refuses the pods; raise it, or change what they ask for: %s", withoutCounts(failure.Message))
 	}
 	return fault(PodsRefused, "the API server refuses the pods: %s", withoutCounts(failure.Message))

@@ -34,10 +34,10 @@ const initializer = "storage-initializer"
 // order, and names no pod.
 func Pods(pods []corev1.Pod) *problem.Problem {
 	var faults []*problem.Problem
-	replaced := slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodFailed })
+	replaced := slices.ContainsFunc(pods, func(p corev1.Pod) bool { return !ended(&p) })
 	for i := range pods {
-		// Evicted pods linger beside their replacements, and say nothing about those.
-		if pod := &pods[i]; pod.DeletionTimestamp == nil && (pod.Status.Phase != corev1.PodFailed || !replaced) {
+		// Pods that an eviction or a node's shutdown ended linger beside their replacements, and say nothing about those.
+		if pod := &pods[i]; pod.DeletionTimestamp == nil && (!ended(pod) || !replaced) {
 			if fault := Pod(pod); fault != nil {
 				faults = append(faults, fault)
 			}
@@ -51,10 +51,17 @@ func Pods(pods []corev1.Pod) *problem.Problem {
 	})
 }
 
+func ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
 // Pod returns what keeps one pod from being ready, or nil if it is ready or only needs time.
 func Pod(pod *corev1.Pod) *problem.Problem {
 	if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" {
 		return fault(PodRejected, "the node ended or refused a pod (%s): %s", pod.Status.Reason, withoutCounts(pod.Status.Message))
+	}
+	if pod.Status.Phase == corev1.PodSucceeded {
+		return nil
 	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
@@ -62,10 +69,12 @@ func Pod(pod *corev1.Pod) *problem.Problem {
 		}
 	}
 	for _, c := range pod.Status.InitContainerStatuses {
-		if done := c.State.Terminated; done == nil || done.ExitCode != 0 {
-			if f := container(pod, c); f != nil {
-				return f
-			}
+		// One that succeeded runs again when the pod's sandbox is replaced.
+		if end := lastEnd(c); end != nil && end.ExitCode == 0 && (c.State.Waiting == nil || c.State.Waiting.Reason == "PodInitializing") {
+			continue
+		}
+		if f := container(pod, c); f != nil {
+			return f
 		}
 	}
 	for _, c := range pod.Status.ContainerStatuses {
@@ -88,13 +97,12 @@ func container(pod *corev1.Pod, c corev1.ContainerStatus) *problem.Problem {
 	case "CreateContainerConfigError", "CreateContainerError":
 		return fault(ContainerConfig, "container %s cannot be created; mend what this names%s", c.Name, detail(scrub(waiting.Message)))
 	}
-	// A container in a crash loop is by turns terminated, waiting and running. Its last end is the
-	// one thing that all three have.
-	end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+	end := lastEnd(c)
 	switch {
 	case end == nil && waiting.Reason == "CrashLoopBackOff":
 		return fault(CrashLoop, "container %s keeps exiting; see its log", c.Name)
-	case end == nil:
+	case end == nil, end.Reason == "Unknown", end.Reason == "ContainerStatusUnknown":
+		// Those reasons mean that the node restarted under the container.
 		return nil
 	case end.Reason == "OOMKilled":
 		limit := ""
@@ -107,6 +115,12 @@ func container(pod *corev1.Pod, c corev1.ContainerStatus) *problem.Problem {
 			initializer, end.ExitCode, detail(LastWords(end.Message)))
 	}
 	return fault(CrashLoop, "container %s keeps exiting; see its log. It exited with code %d%s", c.Name, end.ExitCode, detail(LastWords(end.Message)))
+}
+
+// lastEnd is the one thing that a container in a crash loop keeps, while it is by turns terminated,
+// waiting and running.
+func lastEnd(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 }
 
 func specOf(pod *corev1.Pod, name string) corev1.Container {

@@ -12,22 +12,33 @@ import (
 const (
 	maxWords = 600
 	maxLines = 4
+
+	containerIDLength = 64
 )
 
 var (
-	// volatile matches what differs between two runs that fail alike: colours, times, process and
-	// request ids, and addresses of memory and of ephemeral ports.
+	colour = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+	// logPrefix is what vLLM and PyTorch put before each line, those of a stack trace included.
+	logPrefix = regexp.MustCompile(`^(\(\w+ pid=\d+\) )?(\[rank\d+\]: )?([A-Z]+ \d\d-\d\d [\d:.]+ \[[^\]]*\] )?`)
+	// filler matches the frames of a stack trace, the lines that join traces, and progress bars.
+	filler = regexp.MustCompile(`^(  |\t|Traceback |During handling of the above|The above exception was)|\d%\|`)
+	// volatile matches what differs between two runs that fail alike: times, process and request
+	// ids, and addresses in memory.
 	volatile = regexp.MustCompile(strings.Join([]string{
-		`\x1b\[[0-9;]*[A-Za-z]`,
 		`\[?((\d{4}[-/])?\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)?\]?`,
 		`\(?\w* ?pid=\d+\)?`,
 		`\(Request ID: [^)]*\)`,
 		`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`,
 		`( at )?0x[0-9a-f]{6,}`,
 	}, "|"))
-	// userInfo and query are where a URL carries a password or a signature.
-	userInfo = regexp.MustCompile(`(://)[^/\s@]+@`)
-	query    = regexp.MustCompile(`(https?://[^\s?]+)\?[^\s'")]+`)
+	// secrets match credentials, after a first group that stays. A URL's password may hold a slash,
+	// which a port cannot, and Python prints a signed URL without its scheme and host.
+	secrets = []*regexp.Regexp{
+		regexp.MustCompile(`(://)([^/\s:]+:\d*[^\d/\s]\S*|[^/\s]+)@`),
+		regexp.MustCompile(`(/[^\s?]*)\?[^\s'")]+`),
+		regexp.MustCompile(`(Bearer) [\w.~+/=-]{16,}`),
+		regexp.MustCompile(`\b(hf_)[A-Za-z0-9]{30,}`),
+	}
 
 	httpStatus = regexp.MustCompile(`^[45]\d\d$`)
 	count      = regexp.MustCompile(`^\d+ `)
@@ -40,9 +51,9 @@ var (
 // went wrong.
 func LastWords(message string) string {
 	var lines []string
-	for line := range strings.Lines(message) {
-		// Indented lines are the frames of a stack trace.
-		if clean := scrub(line); clean != "" && !strings.HasPrefix(line, "  ") && !strings.HasPrefix(clean, "Traceback") {
+	for line := range strings.FieldsFuncSeq(colour.ReplaceAllString(message, ""), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		line = logPrefix.ReplaceAllString(line, "")
+		if clean := scrub(line); clean != "" && !filler.MatchString(line) {
 			lines = append(lines, clean)
 		}
 	}
@@ -58,7 +69,11 @@ func LastWords(message string) string {
 }
 
 func scrub(text string) string {
-	text = query.ReplaceAllString(userInfo.ReplaceAllString(volatile.ReplaceAllString(text, ""), "$1"), "$1")
+	text = colour.ReplaceAllString(text, "")
+	for _, secret := range secrets {
+		text = secret.ReplaceAllString(text, "$1")
+	}
+	text = volatile.ReplaceAllString(text, "")
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 }
 
@@ -92,16 +107,20 @@ func Steady(previous *api.Condition, next api.Condition) api.Condition {
 		return next
 	}
 	head, _, _ := strings.Cut(next.Message, ": ")
-	was, is := skeleton(previous.Message), skeleton(next.Message)
-	if strings.HasPrefix(previous.Message, head) && len(is) <= len(was) && slices.Equal(was[:len(is)], is) {
+	alike := slices.Equal(skeleton(previous.Message, next.Reason), skeleton(next.Message, next.Reason))
+	if strings.HasPrefix(previous.Message, head) && (alike || next.Message == head && next.Reason != OutOfMemory) {
 		next.Message = previous.Message
 	}
 	return next
 }
 
-func skeleton(message string) []string {
+func skeleton(message, reason string) []string {
 	words := strings.FieldsFunc(message, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	return slices.DeleteFunc(words, func(word string) bool {
+		if reason == ContainerConfig {
+			// Here the kubelet names a Secret or a key, digits and all. Only a container's id varies.
+			return len(word) == containerIDLength
+		}
 		return strings.ContainsFunc(word, unicode.IsDigit) && !httpStatus.MatchString(word)
 	})
 }
