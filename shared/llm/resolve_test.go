@@ -247,7 +247,7 @@ func TestAServiceAtEveryLimitResolves(t *testing.T) {
 	same(t, []int{MaxAdapters, MaxBaseRefs + 1}, []int{len(s.Adapters()), len(s.Applied)})
 }
 
-// Time is linear if it doubles from each size to the next.
+// Time is linear if it doubles from a quarter of the limits to half, and again to all.
 func BenchmarkResolve(b *testing.B) {
 	run := func(name string, documents ...string) {
 		b.Run(name, func(b *testing.B) {

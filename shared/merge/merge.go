@@ -130,28 +130,36 @@ func values(base, over any, f reflect.StructField) any {
 func lists(base, over []any, key string, t reflect.Type) []any {
 	id := func(item any) string {
 		object, _ := item.(map[string]any)
+		if name, ok := object[key].(string); ok {
+			return name
+		}
 		return fmt.Sprint(object[key])
 	}
-	position := make(map[string]int, len(base))
-	for i, item := range base {
-		position[id(item)] = i
-	}
-	overridden := make(map[string]bool, len(over))
+	// Base grows with each layer, so it is only scanned. Position says where it has each item of over.
+	const absent = -1
+	position := make(map[string]int, len(over))
 	for _, item := range over {
-		overridden[id(item)] = true
+		position[id(item)] = absent
+	}
+	overridden := make([]bool, len(base))
+	for i, item := range base {
+		name := id(item)
+		if _, overridden[i] = position[name]; overridden[i] {
+			position[name] = i
+		}
 	}
 
 	merged := make([]any, 0, len(base)+len(over))
 	next := 0
 	takeBase := func(before int) {
 		for ; next < before; next++ {
-			if !overridden[id(base[next])] {
+			if !overridden[next] {
 				merged = append(merged, base[next])
 			}
 		}
 	}
 	for _, item := range over {
-		if i, ok := position[id(item)]; ok {
+		if i := position[id(item)]; i != absent {
 			takeBase(i)
 			item = values(base[i], item, reflect.StructField{Type: t})
 		}
