@@ -10,6 +10,8 @@ type Rules[T client.Object] struct {
 	Optional bool
 	// Restless kinds are updated all the time by others, so only a child's coming or going wakes its owner.
 	Restless bool
+	// StatusUnread kinds wake their owner unless an update touched only their status.
+	StatusUnread bool
 	// Adopt takes over an object that has a wanted child's name and no controller.
 	Adopt bool
 	// Default fills in what the server would. A missed default costs one extra write, not a loop.
@@ -31,9 +33,10 @@ type Kind struct {
 // Define makes a Kind from an empty object, which may be unstructured.
 func Define[T client.Object](object T, rules Rules[T]) Kind {
 	return Kind{object: object, rules: Rules[client.Object]{
-		Optional: rules.Optional,
-		Restless: rules.Restless,
-		Adopt:    rules.Adopt,
+		Optional:     rules.Optional,
+		Restless:     rules.Restless,
+		StatusUnread: rules.StatusUnread,
+		Adopt:        rules.Adopt,
 		Default: func(want client.Object) {
 			if rules.Default != nil {
 				rules.Default(want.(T))

@@ -75,6 +75,9 @@ func controllerUID(obj client.Object) []string {
 	return nil
 }
 
+var specOrMetadataChanged = predicate.Or[client.Object](
+	predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
+
 // Sources wake a service when one of its children changes.
 func (w *Writer) Sources() []source.Source {
 	toOwner := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
@@ -86,7 +89,9 @@ func (w *Writer) Sources() []source.Source {
 	})
 	var sources []source.Source
 	for _, kind := range w.kinds {
-		wakes := predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return !kind.rules.Restless }}
+		wakes := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			return !kind.rules.Restless && (!kind.rules.StatusUnread || specOrMetadataChanged.Update(e))
+		}}
 		sources = append(sources, kind.cache.Source(toOwner, wakes))
 	}
 	return sources
