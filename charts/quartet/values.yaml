@@ -44,6 +44,15 @@ configMap:
   # Make the ConfigMap inferenceservice-config. Turn it off where KServe's exists.
   create: true
 
+runtimes:
+  # Make the stock ClusterServingRuntimes. Turn it off where KServe's exist. With watchNamespaces
+  # none is made, and isvc-controller uses its built-in copy of them.
+  create: true
+
+storageContainer:
+  # Make the ClusterStorageContainer "default". Turn it off where KServe's exists.
+  create: true
+
 # The ConfigMap's keys; each map is written as JSON. The controllers have a default for every key,
 # so give only what differs:
 #

@@ -1,0 +1,62 @@
+# What isvc-controller may do. The chart adds Leases, events and the checks behind secure metrics.
+
+# In each namespace that it serves.
+rules:
+  # It patches a service only to release the finalizer that KServe leaves.
+  - apiGroups: [serving.kserve.io]
+    resources: [inferenceservices]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [serving.kserve.io]
+    resources: [inferenceservices/status]
+    verbs: [patch]
+  # An owner reference that blocks its owner's deletion needs this.
+  - apiGroups: [serving.kserve.io]
+    resources: [inferenceservices/finalizers]
+    verbs: [update]
+  - apiGroups: [serving.kserve.io]
+    resources: [servingruntimes]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: &write [get, list, watch, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: *write
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: *write
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: *write
+  - apiGroups: [opentelemetry.io]
+    resources: [opentelemetrycollectors]
+    verbs: *write
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: *write
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
+    verbs: *write
+  - apiGroups: [""]
+    resources: [configmaps, pods, secrets, serviceaccounts]
+    verbs: [get, list, watch]
+  # The copy of the operator's CA bundle. RBAC cannot limit a create to one name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [global-ca-bundle]
+    verbs: [update]
+
+# Cluster-scoped, and not granted under watchNamespaces.
+clusterRules:
+  - apiGroups: [serving.kserve.io]
+    resources: [clusterservingruntimes, clusterstoragecontainers]
+    verbs: [get, list, watch]
+
+# In the release's namespace.
+systemRules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]

@@ -1,0 +1,42 @@
+package controller
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/plan"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/report"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
+	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// Render runs Reconcile's observe and render steps for a service that has no children yet, in a
+// cluster with the chart's runtimes. Every component counts as ready, so that routes are shown.
+func Render(ctx context.Context, files watch.Reader, systemNamespace string, service *unstructured.Unstructured) (app.Rendered, error) {
+	seen, err := plan.Observe(ctx, runtimes.WithStock(files), &config.Loader{Namespace: systemNamespace}, service, plan.Live{})
+	if err != nil {
+		return app.Rendered{}, err
+	}
+	ready := map[string]bool{}
+	for _, part := range seen.Parts {
+		ready[part.Component.Name] = true
+	}
+	wanted, err := plan.Render(seen, ready)
+	if err != nil {
+		return app.Rendered{}, err
+	}
+	rendered := app.Rendered{Objects: wanted.Children}
+	if wanted.CABundle != nil {
+		rendered.Objects = append(rendered.Objects, wanted.CABundle)
+	}
+	for _, notice := range report.Notices(seen, wanted) {
+		rendered.Warnings = append(rendered.Warnings, notice.Message)
+	}
+	if seen.Stopped {
+		rendered.Warnings = append(rendered.Warnings, "the service is stopped, and so has no children")
+	}
+	return rendered, wanted.RouteFault
+}

@@ -1,0 +1,105 @@
+// Package controller connects packages plan and report to a cluster, or to files.
+//
+// It owns an InferenceService's status, Deployments, Services, scalers and routes. It only reads
+// runtimes, storage containers, pods and users' credentials.
+package controller
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/discovery"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/report"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
+	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/diagnose"
+	"github.com/quartet-serving/quartet/shared/status"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+var kinds = []children.Kind{
+	children.Deployments, children.Services, children.HPAs, children.HTTPRoutes,
+	children.Define(&networkingv1.Ingress{}, children.Rules[*networkingv1.Ingress]{Keep: keepDefaultClass}),
+	children.Define(watch.Unstructured(children.ScaledObjectKind), children.Rules[*unstructured.Unstructured]{Optional: true, StatusUnread: true}),
+	children.Define(watch.Unstructured(scaling.CollectorKind), children.Rules[*unstructured.Unstructured]{Optional: true, StatusUnread: true}),
+}
+
+// keepDefaultClass keeps the class that the API server gave an Ingress that names none. It gives one
+// only at creation, so an update without it would leave the Ingress with no controller.
+func keepDefaultClass(live, want *networkingv1.Ingress) {
+	if want.Spec.IngressClassName == nil && live.Annotations[isvc.IngressClassAnnotation] == "" {
+		want.Spec.IngressClassName = live.Spec.IngressClassName
+	}
+}
+
+// Setup starts the controller of services, and the one that warns of faulty runtimes.
+func Setup(a *app.App) error {
+	version, err := serverVersion(a)
+	if err != nil {
+		return err
+	}
+	labelled, err := labels.Parse(isvc.NameLabel)
+	if err != nil {
+		return err
+	}
+	services := a.Watches.PrivateCache(watch.Kind{
+		Object: watch.Unstructured(v1beta1.InferenceServiceKind), Indexes: map[string]client.IndexerFunc{runtimeIndex: runtimeKeys},
+	})
+	pods := a.Watches.PrivateCache(watch.Kind{
+		Object: &corev1.Pod{}, Selector: labelled, Transform: diagnose.SlimPod, Indexes: map[string]client.IndexerFunc{serviceIndex: serviceKeys},
+	})
+	local := a.Watches.Cache(watch.Kind{Object: watch.Unstructured(v1alpha1.ServingRuntimeKind)})
+	cluster := a.Watches.Cache(watch.Kind{Object: watch.Unstructured(v1alpha1.ClusterServingRuntimeKind), ClusterScoped: true})
+	containers := a.Watches.Cache(watch.Kind{Object: watch.Unstructured(v1alpha1.ClusterStorageContainerKind), ClusterScoped: true})
+	a.Watches.Named(watch.Kind{Object: &corev1.ConfigMap{}, System: true})
+	a.Watches.Named(watch.Kind{Object: &corev1.Secret{}})
+	a.Watches.Named(watch.Kind{Object: &corev1.ServiceAccount{}})
+
+	r := &reconciler{
+		App: a, inputs: a.Watches, services: services, pods: pods, serverVersion: version,
+		config:   &config.Loader{Namespace: a.SystemNamespace},
+		children: children.NewWriter(a, v1beta1.InferenceServiceKind.GroupKind(), labelled, kinds...),
+		status:   status.Writer[report.Status]{Client: a.GetClient(), Cache: services, Common: func(s *report.Status) *api.Status { return &s.Status }},
+	}
+	if len(a.Namespaces) > 0 {
+		r.inputs = runtimes.WithStock(a.Watches)
+	}
+	// Every update of a service passes, our own status writes too. The index of runtimes is built from
+	// the status, so a runtime that changed just before a write is noticed only by the pass after it.
+	err = a.Control("inferenceservice", r, append(r.children.Sources(),
+		services.Source(&handler.EnqueueRequestForObject{}),
+		pods.Source(handler.EnqueueRequestsFromMapFunc(toService), initContainersChanged),
+		local.Source(runtimeHandler(services)),
+		cluster.Source(runtimeHandler(services)),
+		containers.Source(handler.EnqueueRequestsFromMapFunc(toAll(services)), edited),
+	)...)
+	if err != nil {
+		return err
+	}
+	return a.Control("servingruntime", runtimeChecker{a}, local.Source(&handler.EnqueueRequestForObject{}, edited), cluster.Source(&handler.EnqueueRequestForObject{}, edited))
+}
+
+func serverVersion(a *app.App) (string, error) {
+	server, err := discovery.NewDiscoveryClientForConfigAndClient(a.GetConfig(), a.GetHTTPClient())
+	if err != nil {
+		return "", err
+	}
+	version, err := server.ServerVersion()
+	if err != nil {
+		return "", fmt.Errorf("ask the API server for its version: %w", err)
+	}
+	return version.GitVersion, nil
+}

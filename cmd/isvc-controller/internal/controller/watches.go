@@ -1,0 +1,141 @@
+package controller
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/report"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
+	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/shared/status"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+const (
+	// serviceIndex finds a service's pods.
+	serviceIndex = "service"
+	// runtimeIndex finds the services that a runtime matters to. Its keys are Kind/name for those that
+	// use one, namedKey and a name for those whose spec names one, and waitingKey.
+	runtimeIndex = "runtime"
+	namedKey     = "named/"
+	waitingKey   = "waiting"
+)
+
+func serviceKeys(pod client.Object) []string { return []string{pod.GetLabels()[isvc.NameLabel]} }
+
+// initContainersChanged passes news of a download. All else about a pod reaches its service through
+// the Deployment's status, or by polling during a rollout.
+var initContainersChanged = predicate.Funcs{
+	CreateFunc:  func(event.CreateEvent) bool { return false },
+	DeleteFunc:  func(event.DeleteEvent) bool { return false },
+	GenericFunc: func(event.GenericEvent) bool { return false },
+	UpdateFunc: func(e event.UpdateEvent) bool {
+		old, wasPod := e.ObjectOld.(*corev1.Pod)
+		pod, isPod := e.ObjectNew.(*corev1.Pod)
+		return wasPod && isPod && pod.Labels[isvc.NameLabel] != "" &&
+			!equality.Semantic.DeepEqual(old.Status.InitContainerStatuses, pod.Status.InitContainerStatuses)
+	},
+}
+
+func toService(_ context.Context, obj client.Object) []reconcile.Request {
+	pod, _ := obj.(*corev1.Pod)
+	if pod == nil || pod.Labels[isvc.NameLabel] == "" {
+		return nil
+	}
+	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: pod.Namespace, Name: pod.Labels[isvc.NameLabel]}}}
+}
+
+// edited passes what changes the meaning of a runtime or a storage container. The first list is no
+// news, since every service is reconciled at a start.
+var edited = predicate.Funcs{
+	CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList },
+	UpdateFunc: func(e event.UpdateEvent) bool {
+		return watch.SpecChanged(e.ObjectOld, e.ObjectNew) ||
+			e.ObjectOld.GetAnnotations()[runtimes.ServerTypeAnnotation] != e.ObjectNew.GetAnnotations()[runtimes.ServerTypeAnnotation]
+	},
+}
+
+// runtimeFaults are the reasons that a new or changed runtime may cure.
+var runtimeFaults = []string{runtimes.NotRecognized, runtimes.Disabled, runtimes.NoneSupports, runtimes.Unusable, runtimes.NoWorker}
+
+func runtimeKeys(obj client.Object) (keys []string) {
+	service := obj.(*unstructured.Unstructured)
+	s := status.Of[report.Status](service)
+	if s.ServingRuntimeName != "" {
+		keys = append(keys, v1alpha1.ServingRuntimeKind.Kind+"/"+s.ServingRuntimeName)
+	}
+	if s.ClusterServingRuntimeName != "" {
+		keys = append(keys, v1alpha1.ClusterServingRuntimeKind.Kind+"/"+s.ClusterServingRuntimeName)
+	}
+	keys = append(keys, strings.FieldsFunc(s.Annotations[report.CanaryRuntimesKey], func(r rune) bool { return r == ',' })...)
+	if name, _, _ := unstructured.NestedString(service.Object, "spec", "predictor", "model", "runtime"); name != "" {
+		keys = append(keys, namedKey+name)
+	}
+	reason := ptr.Deref(status.Find(s.Conditions, status.Ready), api.Condition{}).Reason
+	// A spec that never rendered has no runtime in its status, though the runtime's part may be at fault.
+	unrendered := s.ModelStatus.TransitionStatus == v1beta1.InvalidSpec && s.ServingRuntimeName+s.ClusterServingRuntimeName == ""
+	if slices.Contains(runtimeFaults, reason) || unrendered || status.IsTrue(s.Conditions, report.RuntimeWarning) {
+		keys = append(keys, waitingKey)
+	}
+	return keys
+}
+
+// runtimeHandler wakes a runtime's users and those that wait for one, and nobody else.
+func runtimeHandler(services *watch.Cache) handler.EventHandler {
+	wake := func(ctx context.Context, queue watch.Queue, runtime client.Object, held bool, keys ...string) {
+		for _, key := range append(keys, waitingKey, runtime.GetObjectKind().GroupVersionKind().Kind+"/"+runtime.GetName()) {
+			for _, service := range list(ctx, services, client.InNamespace(runtime.GetNamespace()), client.MatchingFields{runtimeIndex: key}) {
+				if held || !isvc.OptedOut(&service) || !status.IsTrue(status.Of[report.Status](&service).Conditions, status.Ready) {
+					queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&service)})
+				}
+			}
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, queue watch.Queue) {
+			if edited.Create(e) {
+				// A namespace's runtime hides the cluster's of the same name.
+				wake(ctx, queue, e.Object, true, namedKey+e.Object.GetName())
+			}
+		},
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, queue watch.Queue) {
+			if edited.Update(e) {
+				wake(ctx, queue, e.ObjectNew, false)
+			}
+		},
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, queue watch.Queue) { wake(ctx, queue, e.Object, true) },
+	}
+}
+
+// toAll is for storage containers, which are few, seldom change, and may match any service's URI.
+func toAll(services *watch.Cache) handler.MapFunc {
+	return func(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
+		for _, service := range list(ctx, services) {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&service)})
+		}
+		return requests
+	}
+}
+
+func list(ctx context.Context, services *watch.Cache, opts ...client.ListOption) []unstructured.Unstructured {
+	found := watch.UnstructuredList(v1beta1.InferenceServiceKind)
+	if err := services.List(ctx, found, append(opts, client.UnsafeDisableDeepCopy)...); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the services to wake")
+	}
+	return found.Items
+}

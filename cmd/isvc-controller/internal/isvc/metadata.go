@@ -1,0 +1,108 @@
+package isvc
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/names"
+)
+
+// The labels of a service's objects and pods.
+const (
+	// NameLabel holds the service's name. Every child has it, since the caches select by it.
+	NameLabel      = "serving.kserve.io/inferenceservice"
+	ComponentLabel = "component"
+	AppLabel       = "app"
+	// GenerationLabel keeps the nodes of one rollout from joining those of another.
+	GenerationLabel = "isvc.generation"
+	VisibilityLabel = "networking.kserve.io/visibility"
+)
+
+// The annotations by which a tenant steers a service.
+const (
+	ModeAnnotation            = "serving.kserve.io/deploymentMode"
+	OptOutAnnotation          = "serving.kserve.io/disable-auto-update"
+	AutoscalerClassAnnotation = "serving.kserve.io/autoscalerClass"
+	IngressClassAnnotation    = "serving.kserve.io/ingressClassName"
+	TLSSecretAnnotation       = "serving.kserve.io/ingressTLSSecret"
+	GatewayAnnotation         = "serving.kserve.io/gateway"
+	ModelFormatAnnotation     = "modelFormat"
+)
+
+// private annotations stay on the service.
+var private = []string{
+	names.StopAnnotation, names.RolloutAnnotation, OptOutAnnotation, ModelFormatAnnotation,
+	"autoscaling.knative.dev/min-scale", "autoscaling.knative.dev/max-scale",
+	"kubectl.kubernetes.io/last-applied-configuration", "internal.serving.kserve.io/storage-initializer-sourceuri",
+	// The Deployment controller would write its own value back, without end.
+	"deployment.kubernetes.io/revision",
+}
+
+// offPod keys reach a component's objects but not its pods, so that a change to how a model is
+// scaled or exposed does not restart it.
+var offPod = []string{AutoscalerClassAnnotation, IngressClassAnnotation, TLSSecretAnnotation, GatewayAnnotation, VisibilityLabel}
+
+// AppOf returns the value of AppLabel on the pods of a Deployment.
+func AppOf(workload string) string { return "isvc." + workload }
+
+// Selector selects the pods of a Deployment.
+func Selector(workload string) map[string]string { return map[string]string{AppLabel: AppOf(workload)} }
+
+// Layers merges labels or annotations into a new map. A later layer wins.
+func Layers(layers ...map[string]string) map[string]string {
+	merged := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}
+
+// Metadata returns the metadata of a workload's objects, over the labels and annotations of its runtime.
+func (s *Service) Metadata(c *Component, workload string, labels, annotations map[string]string, cfg *config.Config) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: workload, Namespace: s.Namespace,
+		Labels:      Layers(labels, s.Labels, c.Labels, Selector(workload), map[string]string{NameLabel: s.Name, ComponentLabel: string(c.Type)}),
+		Annotations: propagated(Layers(annotations, s.Annotations, c.Annotations), cfg.InferenceService.ServiceAnnotationDisallowedList),
+	}
+}
+
+// RouteMetadata returns the metadata of a route.
+func (s *Service) RouteMetadata(name string, cfg *config.Config) metav1.ObjectMeta {
+	labels := without(without(s.Labels, cfg.InferenceService.ServiceLabelDisallowedList...), "networking.knative.dev/visibility")
+	labels[NameLabel] = s.Name
+	return metav1.ObjectMeta{
+		Name: name, Namespace: s.Namespace, Labels: labels,
+		Annotations: propagated(s.Annotations, cfg.InferenceService.ServiceAnnotationDisallowedList),
+	}
+}
+
+// PodMetadata returns what a workload's pods get of its objects' metadata.
+func PodMetadata(objects metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Labels: without(objects.Labels, offPod...), Annotations: without(objects.Annotations, offPod...)}
+}
+
+// TenantInputs is all that the tenant wrote in the service and that can reach a component's pods.
+// The operator's list of disallowed annotations is not applied, or editing it would roll pods.
+func (s *Service) TenantInputs(c *Component) []any {
+	return []any{
+		c.Inputs, s.Annotations[ModelFormatAnnotation],
+		without(Layers(s.Labels, c.Labels), offPod...),
+		without(propagated(Layers(s.Annotations, c.Annotations), nil), offPod...),
+	}
+}
+
+func propagated(annotations map[string]string, disallowed []string) map[string]string {
+	kept := without(annotations, slices.Concat(private, disallowed)...)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return strings.HasPrefix(key, names.Prefix) })
+	kept[ModeAnnotation] = config.ModeStandard
+	return kept
+}
+
+// OptedOut reports whether a service asks that edits to its runtime be held while it is Ready.
+func OptedOut(service metav1.Object) bool {
+	return service.GetAnnotations()[OptOutAnnotation] == "true"
+}

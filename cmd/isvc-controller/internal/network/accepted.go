@@ -1,0 +1,56 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/shared/diagnose"
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+// ParentStatusNotAvailable is the reason while a route's Gateway has said nothing of its current spec.
+const ParentStatusNotAvailable = "ParentStatusNotAvailable"
+
+// Verdict returns nil once the route's own Gateway has accepted and resolved its current spec.
+// Lags is true if the Gateway has done so only for an earlier one.
+func Verdict(route *gatewayv1.HTTPRoute, title string) (fault *problem.Problem, lags bool) {
+	var gateway string
+	if parents := route.Spec.ParentRefs; len(parents) > 0 {
+		gateway = parentName(parents[0], route)
+	}
+	var conditions []metav1.Condition
+	for _, parent := range route.Status.Parents {
+		if parentName(parent.ParentRef, route) == gateway {
+			conditions = append(conditions, parent.Conditions...)
+		}
+	}
+	for _, c := range conditions {
+		// Conflicted and PartiallyInvalid name a fault, so on those False is good news.
+		healthyIfFalse := c.Type == string(gatewayv1.RouteConditionPartiallyInvalid) || c.Type == "Conflicted"
+		if c.Status == metav1.ConditionFalse && !healthyIfFalse && diagnose.Current(c.ObservedGeneration, route.Generation) {
+			return &problem.Problem{Reason: c.Reason, Message: fmt.Sprintf("%s %s (HTTPRoute %s, %s)", title, c.Message, route.Name, gateway)}, false
+		}
+	}
+	silent := &problem.Problem{Reason: ParentStatusNotAvailable, Message: fmt.Sprintf(
+		"%s has not accepted HTTPRoute %s yet; if this lasts, check that it exists and that its controller runs", gateway, route.Name)}
+	for _, needed := range []gatewayv1.RouteConditionType{gatewayv1.RouteConditionAccepted, gatewayv1.RouteConditionResolvedRefs} {
+		c := meta.FindStatusCondition(conditions, string(needed))
+		if c == nil || c.Status != metav1.ConditionTrue {
+			return silent, false
+		}
+		lags = lags || !diagnose.Current(c.ObservedGeneration, route.Generation)
+	}
+	if lags {
+		return silent, true
+	}
+	return nil, false
+}
+
+func parentName(ref gatewayv1.ParentReference, route *gatewayv1.HTTPRoute) string {
+	return fmt.Sprintf("%s %s/%s", ptr.Deref(ref.Kind, "Gateway"), cmp.Or(string(ptr.Deref(ref.Namespace, "")), route.Namespace), ref.Name)
+}

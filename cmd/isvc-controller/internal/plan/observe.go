@@ -1,0 +1,160 @@
+// Package plan holds the first two steps of a pass. Observe reads all that a service depends on,
+// and Render turns that into the children that it should have. Neither writes.
+package plan
+
+import (
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/status"
+	"github.com/quartet-serving/quartet/shared/storage"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// Live is what runs of a service. It is zero for one that is read from a file.
+type Live struct {
+	Children children.Set
+	// Pods are the cache's own.
+	Pods []corev1.Pod
+}
+
+// Observed is all that a pass goes by.
+type Observed struct {
+	Live
+	Stored   *unstructured.Unstructured
+	Previous *v1beta1.InferenceServiceStatus
+	Config   *config.Config
+	Mode     isvc.Mode
+	Stopped  bool
+
+	// Service is nil if it is stopped, foreign or invalid.
+	Service *isvc.Service
+	// Fault is the problem that keeps it from being rendered.
+	Fault error
+	// Parts are those of Service.Components that were read before any fault.
+	Parts []Part
+
+	caBundle                             *corev1.ConfigMap
+	caBundleFault                        error
+	hasKEDA, hasCollector, hasGatewayAPI bool
+}
+
+// Part is a component with what it depends on.
+type Part struct {
+	pods.Input
+	// Choice is nil unless the component has a model.
+	Choice *runtimes.Choice
+}
+
+// ComponentError says whose condition an error belongs on.
+type ComponentError struct {
+	Type v1beta1.ComponentType
+	error
+}
+
+func (e *ComponentError) Unwrap() error { return e.error }
+
+func blame(c *isvc.Component, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &ComponentError{c.Type, err}
+}
+
+// Observe reads a service's inputs. It returns only errors that are worth a retry.
+func Observe(ctx context.Context, reader watch.Reader, loader *config.Loader, stored *unstructured.Unstructured, live Live) (*Observed, error) {
+	cfg, err := loader.Load(ctx, reader)
+	if err != nil {
+		return nil, err
+	}
+	o := &Observed{Live: live, Stored: stored, Previous: status.Of[v1beta1.InferenceServiceStatus](stored), Config: cfg, Stopped: names.Stopped(stored)}
+	o.Mode = isvc.ModeOf(o.Previous.DeploymentMode, stored.GetAnnotations(), cfg)
+	if o.Fault = o.Mode.Foreign(); o.Fault != nil || o.Stopped {
+		return o, nil
+	}
+	if o.Service, o.Fault = isvc.Parse(stored); o.Fault == nil {
+		o.Fault = o.Mode.Changed()
+	}
+	if o.Fault == nil {
+		o.Fault = o.read(ctx, reader)
+	}
+	return o, problem.Retryable(o.Fault)
+}
+
+func (o *Observed) read(ctx context.Context, reader watch.Reader) error {
+	catalog, err := runtimes.Read(ctx, reader, o.Service.Namespace)
+	if err != nil {
+		return err
+	}
+	for _, c := range o.Service.Components {
+		part := Part{Input: pods.Input{Service: o.Service, Component: c, Config: o.Config}}
+		if c.Model != nil {
+			hold := isvc.OptedOut(o.Service) && status.IsTrue(o.Previous.Conditions, status.Ready)
+			if part.Choice, err = catalog.Choose(runtimes.AskOf(c), o.previousChoice(c), o.rollout(), hold); err != nil {
+				return blame(c, problem.New(problem.From(err).Reason, "%s: %v", c.ModelPath, err))
+			}
+			part.Runtime = part.Choice.Runtime
+		}
+		if part.Storage, err = pods.ReadStorage(ctx, reader, part.Input); err != nil {
+			return blame(c, err)
+		}
+		o.Parts = append(o.Parts, part)
+	}
+
+	// Asking makes the service a reader, so one that has no use for an answer does not ask.
+	if slices.ContainsFunc(o.Parts, func(p Part) bool { return scaling.UsesKEDA(p.Annotations()) }) {
+		o.hasKEDA = reader.Installed(ctx, watch.Unstructured(children.ScaledObjectKind))
+		o.hasCollector = reader.Installed(ctx, watch.Unstructured(scaling.CollectorKind))
+	}
+	if network.ExposureOf(o.Service, o.Config) == network.ByGateway {
+		o.hasGatewayAPI = reader.Installed(ctx, &gatewayv1.HTTPRoute{})
+	}
+	if slices.ContainsFunc(o.Parts, func(p Part) bool { return p.Storage.Request.NeedsDownload(&p.Component.Pod) }) {
+		// A missing bundle matters only to pods that would mount it, which Render finds out.
+		o.caBundle, o.caBundleFault = storage.ReadCABundle(ctx, reader, o.Config, o.Service.Namespace)
+	}
+	return problem.Retryable(o.caBundleFault)
+}
+
+// previousChoice falls back on the status, which is all that an inherited Deployment has.
+func (o *Observed) previousChoice(c *isvc.Component) *runtimes.Choice {
+	live := o.Deployment(c.Name)
+	if live == nil {
+		return nil
+	}
+	if choice := runtimes.Recall(live.Annotations); choice != nil || c.Canary != nil {
+		return choice
+	}
+	named := &runtimes.Runtime{Name: o.Previous.ServingRuntimeName}
+	if named.Name == "" {
+		named = &runtimes.Runtime{Name: o.Previous.ClusterServingRuntimeName, Cluster: true}
+	}
+	return &runtimes.Choice{Ask: runtimes.AskOf(c), Runtime: named, Rollout: o.rollout()}
+}
+
+func (o *Observed) rollout() string { return o.Stored.GetAnnotations()[names.RolloutAnnotation] }
+
+// Deployment returns the live one of that name, or nil.
+func (l Live) Deployment(name string) *appsv1.Deployment {
+	return children.Get[appsv1.Deployment](l.Children, name)
+}
+
+// PodsOf returns the pods of one Deployment.
+func (l Live) PodsOf(workload string) []corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(l.Pods), func(pod corev1.Pod) bool { return pod.Labels[isvc.AppLabel] != isvc.AppOf(workload) })
+}

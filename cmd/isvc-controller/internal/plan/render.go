@@ -1,0 +1,199 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/shared/children"
+)
+
+// Plan is what a service should have. That of a stopped service is empty.
+type Plan struct {
+	// Children is in the order of writing. A live child in it is one to leave as it is.
+	Children []client.Object
+	// CABundle may be nil.
+	CABundle *corev1.ConfigMap
+
+	// Routes is nil if there is a RouteFault, which does not hold the workloads up.
+	Routes     *network.Routes
+	RouteFault error
+
+	// Pending and Proven are pin's outcomes, by Deployment.
+	Pending map[string][]string
+	Proven  map[string]string
+	// Completed names the inherited Deployments that roll in this pass, to gain what KServe's webhook added.
+	Completed []string
+	Ignored   []string
+}
+
+type renderer struct {
+	*Observed
+	*Plan
+	ready    map[string]bool
+	services map[string]*corev1.Service
+	// explainedModel is the model's name in the explainer's pinned pod.
+	explainedModel string
+}
+
+// Render plans a service's children, given which of its components are ready, by name.
+func Render(o *Observed, ready map[string]bool) (*Plan, error) {
+	switch {
+	case o.Fault != nil:
+		return nil, o.Fault
+	case o.Stopped:
+		return &Plan{}, nil
+	}
+	r := &renderer{Observed: o, ready: ready, services: map[string]*corev1.Service{}, Plan: &Plan{
+		Pending: map[string][]string{}, Proven: map[string]string{},
+		Ignored: append(o.Service.Ignored(), network.Ignored(o.Service, o.Config)...),
+	}}
+	for _, part := range o.Parts {
+		if err := r.addComponent(part); err != nil {
+			return nil, blame(part.Component, err)
+		}
+	}
+	r.addRoutes()
+	return r.Plan, nil
+}
+
+func (r *renderer) add(objects ...client.Object) {
+	r.Plan.Children = append(r.Plan.Children, objects...)
+}
+
+func (r *renderer) addComponent(part Part) error {
+	c := part.Component
+	if c.Type != v1beta1.PredictorComponent {
+		part.PredictorHost = network.PredictorHost(r.services[r.Service.Predictor().Name])
+	}
+	workloads, err := pods.Render(part.Input)
+	if err != nil {
+		return err
+	}
+	if workloads.UsesCABundle {
+		if r.caBundleFault != nil {
+			return r.caBundleFault
+		}
+		r.CABundle = r.caBundle
+	}
+	meta := r.pin(part, workloads)
+	main := workloads.Main
+	if r.services[c.Name], err = network.Service(c, meta, &main.Spec.Template.Spec, r.Config); err != nil {
+		return err
+	}
+	if c.Type == v1beta1.ExplainerComponent {
+		r.explainedModel = pods.ModelName(&main.Spec.Template.Spec)
+	}
+	scalers, err := r.scale(part, meta, main)
+	if err != nil {
+		return err
+	}
+
+	services, deployments := []client.Object{r.services[c.Name]}, []client.Object{main}
+	if workloads.Worker != nil {
+		deployments = append(deployments, workloads.Worker)
+		for _, peer := range network.PeerServices(meta, main, workloads.Worker) {
+			services = append(services, peer)
+		}
+	}
+	// A new component's Service comes first, so that a clash of names starts no pod. A running one's
+	// comes second, so that an edit which the API server refuses leaves the ports of its pods routed.
+	if r.Deployment(c.Name) == nil {
+		r.add(slices.Concat(services, deployments, scalers)...)
+	} else {
+		r.add(slices.Concat(deployments, services, scalers)...)
+	}
+	r.Ignored = append(r.Ignored, part.Ignored()...)
+	return nil
+}
+
+// scale sets the Deployment's replicas, and returns what else scales it.
+func (r *renderer) scale(part Part, meta metav1.ObjectMeta, d *appsv1.Deployment) ([]client.Object, error) {
+	plan, err := scaling.Render(scaling.Input{
+		Service: r.Service, Component: part.Component, Config: r.Config, Meta: meta, Annotations: part.Annotations(),
+		Relieved: r.relieved(part.Component), HasKEDA: r.hasKEDA, HasCollector: r.hasCollector,
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.Spec.Replicas = plan.Replicas
+	r.Ignored = append(r.Ignored, plan.Ignored...)
+
+	liveHPA := children.Get[autoscalingv2.HorizontalPodAutoscaler](r.Live.Children, d.Name)
+	switch hpa, isHPA := plan.Scaler.(*autoscalingv2.HorizontalPodAutoscaler); {
+	case isHPA && r.Live.Children.Find(children.ScaledObjectKind.GroupKind(), d.Name) != nil, !isHPA && liveHPA != nil:
+		// Two scalers would fight, and KEDA refuses to be the second. The old one's going wakes the service.
+		plan.Scaler = nil
+	case isHPA && liveHPA == nil:
+		// An autoscaler takes a Deployment at zero for one that is switched off, and would leave it there.
+		if live := r.Deployment(d.Name); live != nil && ptr.Deref(live.Spec.Replicas, 1) == 0 {
+			d.Spec.Replicas = cmp.Or(d.Spec.Replicas, hpa.Spec.MinReplicas)
+		}
+	}
+	return slices.DeleteFunc([]client.Object{plan.Collector, plan.Scaler}, func(obj client.Object) bool { return obj == nil }), nil
+}
+
+func (r *renderer) relieved(c *isvc.Component) (replicas int32) {
+	if c != r.Service.Predictor() || !network.SplitsTraffic(r.Service, r.Config) {
+		return 0
+	}
+	for _, canary := range r.Service.Canaries() {
+		if r.ready[canary.Name] && canary.Canary.Percent > 0 {
+			replicas += scaling.CanaryReplicas(r.Service, canary)
+		}
+	}
+	return replicas
+}
+
+func (r *renderer) addRoutes() {
+	r.Routes, r.RouteFault = network.Topology{
+		Service: r.Service, Config: r.Config, Services: r.services, Ready: r.ready, ExplainedModel: r.explainedModel, HasGatewayAPI: r.hasGatewayAPI,
+	}.Render()
+	if r.RouteFault != nil {
+		r.add(slices.DeleteFunc(children.All[client.Object](r.Live.Children), func(obj client.Object) bool { return !IsRoute(obj) })...)
+		return
+	}
+	for _, route := range r.Routes.All {
+		switch live := r.Route(route.Object); {
+		case !route.Waits:
+			r.add(route.Object)
+		case live == nil:
+		case slices.ContainsFunc(network.Backends(live), func(name string) bool { return r.services[name] == nil }):
+			// Left alone, it would point at a Service that is about to go.
+			r.add(route.Object)
+		default:
+			r.add(live)
+		}
+	}
+}
+
+// IsRoute reports whether a child is an Ingress or an HTTPRoute.
+func IsRoute(child client.Object) bool {
+	switch child.(type) {
+	case *networkingv1.Ingress, *gatewayv1.HTTPRoute:
+		return true
+	}
+	return false
+}
+
+// Route returns the live form of a wanted route, or nil.
+func (l Live) Route(want client.Object) client.Object {
+	kind := networkingv1.SchemeGroupVersion.WithKind("Ingress").GroupKind()
+	if _, ok := want.(*gatewayv1.HTTPRoute); ok {
+		kind.Group, kind.Kind = gatewayv1.GroupName, "HTTPRoute"
+	}
+	return l.Children.Find(kind, want.GetName())
+}

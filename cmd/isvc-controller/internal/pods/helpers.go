@@ -1,0 +1,85 @@
+package pods
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/storage"
+)
+
+// helperPod renders a transformer or an explainer: a server that calls the predictor.
+func (in Input) helperPod() (*corev1.PodSpec, error) {
+	c := in.Component
+	pod := c.Pod.DeepCopy()
+	flags := [][2]string{{"--model_name", in.Service.Name}, {"--predictor_host", in.PredictorHost}, {"--http_port", strconv.Itoa(DefaultPort)}}
+	if c.ContainerConcurrency != nil {
+		flags = append(flags, [2]string{"--workers", strconv.FormatInt(*c.ContainerConcurrency, 10)})
+	}
+	if c.ART == nil {
+		server := &pod.Containers[0]
+		server.Args = append(server.Args, missingFlags(server.Args, flags)...)
+	} else {
+		if err := in.Config.Err(config.KeyExplainers); err != nil {
+			return nil, err
+		}
+		pod.Containers = []corev1.Container{in.artContainer(flags)}
+	}
+	defaultResources(&pod.Containers[0], in.Config.InferenceService.Resources)
+	if c.Type == v1beta1.TransformerComponent {
+		setEnv(&pod.Containers[0], nameEnv, in.Service.Name)
+	}
+	return pod, nil
+}
+
+func (in Input) artContainer(flags [][2]string) corev1.Container {
+	art, stock := in.Component.ART, in.Config.Explainers.ART
+	if len(in.Storage.Request.Sources) > 0 {
+		flags = append(flags, [2]string{"--storage_uri", storage.ModelPath})
+	}
+	flags = append(flags, [2]string{"--adversary_type", cmp.Or(art.Type, "SquareAttack")})
+	for _, key := range slices.Sorted(maps.Keys(art.Config)) {
+		flags = append(flags, [2]string{"--" + key, art.Config[key]})
+	}
+	server := *art.Container.DeepCopy()
+	server.Name = isvc.ServerContainer
+	server.Image = cmp.Or(server.Image, stock.Image+":"+cmp.Or(ptr.Deref(art.RuntimeVersion, ""), stock.DefaultImageVersion))
+	server.Args = append(missingFlags(server.Args, flags), server.Args...)
+	return server
+}
+
+// missingFlags returns, as words, the flags that args lack.
+func missingFlags(args []string, flags [][2]string) (words []string) {
+	for _, flag := range flags {
+		if !hasFlag(args, flag[0]) {
+			words = append(words, flag[:]...)
+		}
+	}
+	return words
+}
+
+func hasFlag(args []string, flag string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) })
+}
+
+// ModelName returns the name under which a transformer's or an explainer's pod serves its model.
+func ModelName(pod *corev1.PodSpec) string {
+	args := Front(pod).Args
+	for i, arg := range args {
+		if name, ok := strings.CutPrefix(arg, "--model_name="); ok {
+			return name
+		}
+		if arg == "--model_name" && i+1 < len(args) {
+			return args[i+1]
+		}
+	}
+	return ""
+}

@@ -1,0 +1,185 @@
+package pods
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/storage"
+)
+
+// InvalidGPUAllocation is the reason when the nodes' GPUs cannot hold the model's shards.
+const InvalidGPUAllocation = "InvalidGPUAllocation"
+
+const (
+	nvidiaGPU          corev1.ResourceName = "nvidia.com/gpu"
+	gpuTypesAnnotation                     = "serving.kserve.io/gpu-resource-types"
+	nodeCountEnv                           = "RAY_NODE_COUNT"
+)
+
+// layout is how a model's shards are spread.
+type layout struct{ nodes, headGPUs, workerGPUs int64 }
+
+// rayLayout spreads total shards, given the GPUs that head and worker request. Zero means no request.
+func rayLayout(total, head, worker int64) layout {
+	switch {
+	case worker == 0:
+		head = max(head, 1)
+		return layout{1 + max(total-head, 0), head, 1}
+	case head >= total || worker >= total:
+		return layout{1, total, 0}
+	}
+	nodes := (total + worker - 1) / worker
+	return layout{nodes, cmp.Or(head, total-worker*(nodes-1)), worker}
+}
+
+func (in Input) addWorker(w *Workloads) error {
+	c, base := in.Component, in.Runtime.Spec.WorkerSpec.DeepCopy()
+	if err := in.checkSharedStorage(); err != nil {
+		return err
+	}
+	own := c.Worker.PodSpec.DeepCopy()
+	for _, containers := range [][]corev1.Container{base.Containers, own.Containers} {
+		for i := range containers {
+			containers[i].Name = isvc.WorkerContainer
+		}
+	}
+	pod, err := mergePod(base.ServingRuntimePodSpec, own)
+	if err != nil {
+		return err
+	}
+	if len(pod.Containers) == 0 || pod.Containers[0].Image == "" {
+		return problem.New(runtimes.Unusable, "%s has no worker container with an image; add one to its workerSpec", in.Runtime)
+	}
+	w.Worker = in.deployment(c.WorkerName(), base.Labels, base.Annotations, pod)
+	if strategy := &w.Worker.Spec.Strategy; strategy.Type != appsv1.RecreateDeploymentStrategyType {
+		// The new head is ready only once all of its workers have joined.
+		strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("100%")), MaxUnavailable: new(intstr.FromString("0%"))}
+	}
+
+	head, worker := &w.Main.Spec.Template.Spec.Containers[0], &w.Worker.Spec.Template.Spec.Containers[0]
+	pipeline := *cmp.Or(c.Worker.PipelineParallelSize, base.PipelineParallelSize, new(1))
+	tensor := *cmp.Or(c.Worker.TensorParallelSize, base.TensorParallelSize, new(1))
+	if err := in.allocate(head, worker, int64(pipeline), int64(tensor)); err != nil {
+		return err
+	}
+	// Only now is it known that the head has GPUs.
+	head.Image = in.image(head)
+	setEnv(head, "MODEL_NAME", in.Service.Name)
+	setEnv(head, "MODEL_DIR", storage.ModelPath)
+	setEnv(worker, "ISVC_NAME", in.Service.Name)
+	w.SetGeneration(strconv.FormatInt(in.Service.Generation, 10))
+	w.SizeWorkers()
+	return nil
+}
+
+func (in Input) checkSharedStorage() error {
+	sources := in.Storage.Request.Sources
+	shared := func(s storage.Source) bool {
+		scheme, _, _ := strings.Cut(s.URI, "://")
+		return slices.Contains([]string{storage.SchemePVC, storage.SchemeOCI, storage.SchemeOCINative}, scheme)
+	}
+	if len(sources) == 0 || slices.ContainsFunc(sources, func(s storage.Source) bool { return !shared(s) }) {
+		return isvc.Invalid(in.Component.ModelPath.Child("storageUri"), "must give every node the same files; use a pvc:// or oci:// URI with workerSpec")
+	}
+	return nil
+}
+
+func (in Input) allocate(head, worker *corev1.Container, pipeline, tensor int64) error {
+	headType, headErr := in.gpuType(head)
+	workerType, workerErr := in.gpuType(worker)
+	if err := cmp.Or(headErr, workerErr); err != nil {
+		return err
+	}
+	plan := layout{pipeline, tensor, tensor}
+	if in.Runtime.Spec.Annotations["multinode/executor-backend"] != "mp" {
+		requested := func(c *corev1.Container, name corev1.ResourceName) int64 {
+			return max(c.Resources.Requests.Name(name, resource.DecimalSI).Value(), 0)
+		}
+		plan = rayLayout(pipeline*tensor, requested(head, headType), requested(worker, workerType))
+	}
+	if total := plan.headGPUs + plan.workerGPUs*(plan.nodes-1); total < pipeline*tensor {
+		return problem.New(InvalidGPUAllocation, "%s needs %d GPUs, but a head with %d and %d workers with %d each have %d; raise the GPU request of %s, or leave it out",
+			in.Component.Path.Child("workerSpec"), pipeline*tensor, plan.headGPUs, plan.nodes-1, plan.workerGPUs, total, in.Component.ModelPath)
+	}
+	assign := func(c *corev1.Container, name corev1.ResourceName, gpus int64) {
+		for _, list := range []*corev1.ResourceList{&c.Resources.Requests, &c.Resources.Limits} {
+			if *list == nil {
+				*list = corev1.ResourceList{}
+			}
+			(*list)[name] = *resource.NewQuantity(gpus, resource.DecimalSI)
+		}
+		setEnv(c, "PIPELINE_PARALLEL_SIZE", strconv.FormatInt(pipeline, 10))
+		setEnv(c, "TENSOR_PARALLEL_SIZE", strconv.FormatInt(tensor, 10))
+		setEnv(c, nodeCountEnv, strconv.FormatInt(plan.nodes, 10))
+		setEnv(c, "REQUEST_GPU_COUNT", strconv.FormatInt(gpus, 10))
+	}
+	assign(head, headType, plan.headGPUs)
+	assign(worker, workerType, plan.workerGPUs)
+	return nil
+}
+
+// gpuType returns the resource that counts a node's accelerators.
+func (in Input) gpuType(c *corev1.Container) (corev1.ResourceName, error) {
+	if err := in.Config.Err(config.KeyMultiNode); err != nil {
+		return "", err
+	}
+	var extra []string
+	if text, set := in.Annotations()[gpuTypesAnnotation]; set {
+		if json.Unmarshal([]byte(text), &extra) != nil || len(extra) == 0 || slices.Contains(extra, "") {
+			return "", problem.New(problem.InvalidSpec, `annotation %s is %.80q; write a JSON list such as ["example.com/gpu"]`, gpuTypesAnnotation, text)
+		}
+	}
+	known := slices.Concat([]string{string(nvidiaGPU), "amd.com/gpu", "intel.com/gpu", "habana.ai/gaudi"}, in.Config.MultiNode.CustomGPUResourceTypeList, extra)
+	plain := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceStorage, corev1.ResourceEphemeralStorage}
+
+	var found corev1.ResourceName
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(c.Resources.Limits)), slices.Sorted(maps.Keys(c.Resources.Requests))) {
+		switch {
+		case slices.Contains(known, string(name)):
+			found = cmp.Or(found, name)
+		case !slices.Contains(plain, name):
+			return "", isvc.Invalid(in.Component.Path, "gives %s the resource %s, which is no known type of GPU; list it in the annotation %s, or remove it",
+				c.Name, name, gpuTypesAnnotation)
+		}
+	}
+	return cmp.Or(found, nvidiaGPU), nil
+}
+
+// PeerServices names the Services by which the nodes of one generation of a predictor find each other.
+func PeerServices(predictor, generation string) (head, workers string) {
+	stem := strings.TrimSuffix(predictor, "-predictor")
+	return stem + "-head-" + generation, stem + "-workers-" + generation
+}
+
+// SetGeneration says which generation the nodes of a multi-node predictor belong to.
+func (w *Workloads) SetGeneration(generation string) {
+	for _, d := range w.All() {
+		d.Labels[isvc.GenerationLabel], d.Spec.Template.Labels[isvc.GenerationLabel] = generation, generation
+	}
+	head, workers := PeerServices(w.Main.Name, generation)
+	worker := &w.Worker.Spec.Template.Spec.Containers[0]
+	setEnv(worker, "HEAD_SVC", head)
+	setEnv(worker, "WORKER_SVC", workers)
+}
+
+// SizeWorkers gives the worker Deployment as many replicas as its template expects peers.
+func (w *Workloads) SizeWorkers() {
+	if env := isvc.Env(&w.Worker.Spec.Template.Spec.Containers[0], nodeCountEnv); env != nil {
+		if nodes, err := strconv.ParseInt(env.Value, 10, 32); err == nil {
+			w.Worker.Spec.Replicas = new(int32(max(nodes-1, 0)))
+		}
+	}
+}

@@ -1,0 +1,213 @@
+// Package pods renders the Deployments of a component. No webhook completes their pods, so a
+// template is the whole pod: server, model storage, credentials and agent.
+//
+// ReadStorage only reads the cluster, and Render is a pure function.
+package pods
+
+import (
+	"cmp"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/storage"
+)
+
+const (
+	// DefaultPort is where a server listens that declares no port.
+	DefaultPort = 8080
+	// AgentPort is where the agent takes the requests that it passes on.
+	AgentPort = 9081
+
+	// MetricsPortAnnotation says where the server exports metrics.
+	MetricsPortAnnotation = "prometheus.kserve.io/port"
+	metricsPathAnnotation = "prometheus.kserve.io/path"
+	scrapingAnnotation    = "serving.kserve.io/enable-prometheus-scraping"
+	aggregationAnnotation = "serving.kserve.io/enable-metric-aggregation"
+	acceleratorAnnotation = "serving.kserve.io/gke-accelerator"
+)
+
+// Input is all that a component's pods are made from.
+type Input struct {
+	Service   *isvc.Service
+	Component *isvc.Component
+	Config    *config.Config
+	// Runtime is nil unless the component has a model.
+	Runtime *runtimes.Runtime
+	Storage Storage
+	// PredictorHost is how a transformer or an explainer reaches the predictor.
+	PredictorHost string
+}
+
+// Workloads are a component's Deployments. Only the worker's has replicas set.
+type Workloads struct {
+	Main *appsv1.Deployment
+	// Worker is nil unless the predictor spans nodes.
+	Worker *appsv1.Deployment
+	// Completed says that the pods have parts that KServe would add by webhook, and so lacks in its templates.
+	Completed bool
+	// UsesCABundle says that the pods mount their namespace's copy of the operator's CA bundle.
+	UsesCABundle bool
+}
+
+// Annotations are the component's annotations over those of its service and its runtime, unfiltered.
+func (in Input) Annotations() map[string]string {
+	var base map[string]string
+	if in.Runtime != nil {
+		base = in.Runtime.Spec.Annotations
+	}
+	return isvc.Layers(base, in.Service.Annotations, in.Component.Annotations)
+}
+
+// Render makes the component's Deployments. Every error is a problem.
+func Render(in Input) (*Workloads, error) {
+	if err := in.Config.Err(config.KeyDeploy, config.KeyInferenceService, config.KeySecurity, config.KeyMetricsAggregator); err != nil {
+		return nil, err
+	}
+	var labels, annotations map[string]string
+	if in.Runtime != nil {
+		labels, annotations = in.Runtime.Spec.Labels, in.Runtime.Spec.Annotations
+	}
+	pod, err := in.pod()
+	if err != nil {
+		return nil, err
+	}
+	w := &Workloads{Main: in.deployment(in.Component.Name, labels, annotations, pod)}
+	if in.Component.Worker != nil {
+		if err := in.addWorker(w); err != nil {
+			return nil, err
+		}
+	}
+	if in.Component.HasAgent() {
+		if err := in.addAgent(&w.Main.Spec.Template); err != nil {
+			return nil, err
+		}
+	}
+	w.Completed = in.Component.HasAgent() || len(in.Storage.Request.Sources) > 0
+	for _, d := range w.All() {
+		template := &d.Spec.Template
+		attached, err := storage.Attach(&template.Spec, in.Storage.Request)
+		if err != nil {
+			return nil, err
+		}
+		w.UsesCABundle = w.UsesCABundle || attached.UsesCABundleCopy
+		pinned, scraped := in.selectAccelerator(&template.Spec), in.annotateMetrics(template)
+		w.Completed = w.Completed || pinned || scraped
+	}
+	return w, nil
+}
+
+// All lists the Deployments, the main one first.
+func (w *Workloads) All() []*appsv1.Deployment {
+	if w.Worker == nil {
+		return []*appsv1.Deployment{w.Main}
+	}
+	return []*appsv1.Deployment{w.Main, w.Worker}
+}
+
+func (in Input) pod() (*corev1.PodSpec, error) {
+	if in.Component.Type == v1beta1.PredictorComponent {
+		return in.predictorPod()
+	}
+	return in.helperPod()
+}
+
+func (in Input) deployment(name string, labels, annotations map[string]string, pod *corev1.PodSpec) *appsv1.Deployment {
+	meta := in.Service.Metadata(in.Component, name, labels, annotations, in.Config)
+	meta.Labels = isvc.Layers(meta.Labels, in.serverLabels())
+	if !in.Config.Security.AutoMountServiceAccountToken {
+		pod.AutomountServiceAccountToken = cmp.Or(pod.AutomountServiceAccountToken, new(false))
+	}
+	for i := range pod.Containers {
+		defaultContainer(&pod.Containers[i])
+	}
+	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: isvc.Selector(name)},
+		Strategy: in.strategy(),
+		Template: corev1.PodTemplateSpec{ObjectMeta: isvc.PodMetadata(meta), Spec: *pod},
+	}}
+}
+
+func (in Input) strategy() appsv1.DeploymentStrategy {
+	if own := in.Component.DeploymentStrategy; own != nil {
+		return *own.DeepCopy()
+	}
+	quarter := new(intstr.FromString("25%"))
+	return appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: &appsv1.RollingUpdateDeployment{
+		MaxSurge: new(*cmp.Or(in.Config.Deploy.MaxSurge, quarter)), MaxUnavailable: new(*cmp.Or(in.Config.Deploy.MaxUnavailable, quarter)),
+	}}
+}
+
+func defaultContainer(c *corev1.Container) {
+	c.ImagePullPolicy = cmp.Or(c.ImagePullPolicy, corev1.PullIfNotPresent)
+	// Model servers write no termination file, so the end of the log is all that status can quote.
+	c.TerminationMessagePolicy = cmp.Or(c.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
+	if c.ReadinessProbe == nil && (c.Name == isvc.ServerContainer || c.Name == isvc.TransformerContainer) {
+		c.ReadinessProbe = tcpProbe(c)
+	}
+}
+
+func tcpProbe(c *corev1.Container) *corev1.Probe {
+	return &corev1.Probe{
+		ProbeHandler:   corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(firstPort(c))}},
+		TimeoutSeconds: 1, PeriodSeconds: 10, SuccessThreshold: 1, FailureThreshold: 3,
+	}
+}
+
+// Front returns the container that a pod's requests are meant for.
+func Front(pod *corev1.PodSpec) *corev1.Container {
+	return cmp.Or(isvc.Container(pod.Containers, isvc.TransformerContainer), isvc.Container(pod.Containers, isvc.ServerContainer), &pod.Containers[0])
+}
+
+func firstPort(c *corev1.Container) int32 {
+	if len(c.Ports) == 0 {
+		return DefaultPort
+	}
+	return c.Ports[0].ContainerPort
+}
+
+func (in Input) selectAccelerator(pod *corev1.PodSpec) (added bool) {
+	accelerator := in.Annotations()[acceleratorAnnotation]
+	for _, c := range pod.Containers {
+		if _, gpu := c.Resources.Limits[nvidiaGPU]; gpu && accelerator != "" {
+			pod.NodeSelector = isvc.Layers(pod.NodeSelector, map[string]string{"cloud.google.com/gke-accelerator": accelerator})
+			return true
+		}
+	}
+	return false
+}
+
+func (in Input) annotateMetrics(template *corev1.PodTemplateSpec) (scraped bool) {
+	annotations := isvc.Layers(map[string]string{
+		aggregationAnnotation: strconv.FormatBool(in.Config.MetricsAggregator.EnableMetricAggregation),
+		scrapingAnnotation:    strconv.FormatBool(in.Config.MetricsAggregator.EnablePrometheusScraping),
+	}, template.Annotations)
+	if scraped = annotations[scrapingAnnotation] == "true"; scraped {
+		annotations["prometheus.io/port"] = cmp.Or(annotations[MetricsPortAnnotation], strconv.Itoa(DefaultPort))
+		annotations["prometheus.io/path"] = cmp.Or(annotations[metricsPathAnnotation], "/metrics")
+	}
+	template.Annotations = annotations
+	return scraped
+}
+
+// setEnv gives a variable a value, in place of any that it had.
+func setEnv(c *corev1.Container, name, value string) {
+	if env := isvc.Env(c, name); env != nil {
+		*env = corev1.EnvVar{Name: name, Value: value}
+		return
+	}
+	c.Env = append(c.Env, corev1.EnvVar{Name: name, Value: value})
+}
+
+func defaultEnv(c *corev1.Container, name, value string) {
+	if isvc.Env(c, name) == nil {
+		setEnv(c, name, value)
+	}
+}

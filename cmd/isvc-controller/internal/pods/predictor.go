@@ -1,0 +1,168 @@
+package pods
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
+	"github.com/quartet-serving/quartet/shared/merge"
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+const nameEnv = "INFERENCE_SERVICE_NAME"
+
+// templated are the containers whose strings may hold placeholders, in the order that they lead the pod.
+var templated = []string{isvc.ServerContainer, isvc.TransformerContainer}
+
+func (in Input) predictorPod() (*corev1.PodSpec, error) {
+	c := in.Component
+	own := c.Pod.DeepCopy()
+	var base v1alpha1.ServingRuntimePodSpec
+	if in.Runtime != nil {
+		base = *in.Runtime.Spec.ServingRuntimePodSpec.DeepCopy()
+		if isvc.Container(base.Containers, isvc.ServerContainer) == nil {
+			return nil, problem.New(runtimes.Unusable, "%s has no container named %s; give its server that name", in.Runtime, isvc.ServerContainer)
+		}
+		server := c.Model.Container.DeepCopy()
+		server.Name = isvc.ServerContainer
+		own.Containers = append(own.Containers, *server)
+	}
+	if err := in.expandPlaceholders(base.Containers, own.Containers); err != nil {
+		return nil, err
+	}
+	pod, err := mergePod(base, own)
+	if err != nil {
+		return nil, err
+	}
+
+	server := &pod.Containers[0]
+	if in.Runtime == nil {
+		defaultResources(server, in.Config.InferenceService.Resources)
+	} else {
+		in.configureServer(server)
+		server.Image = in.image(server)
+	}
+	for i := range pod.Containers {
+		if pod.Containers[i].Image == "" {
+			return nil, isvc.Invalid(c.Path, "leaves container %s without an image; set one there or in the runtime", pod.Containers[i].Name)
+		}
+		setEnv(&pod.Containers[i], nameEnv, in.Service.Name)
+	}
+	return pod, nil
+}
+
+// mergePod lays a tenant's pod over a runtime's. It takes both apart.
+func mergePod(base v1alpha1.ServingRuntimePodSpec, own *corev1.PodSpec) (*corev1.PodSpec, error) {
+	var order []string
+	seen := map[string]bool{}
+	for _, c := range slices.Concat(base.Containers, own.Containers) {
+		if !seen[c.Name] {
+			order, seen[c.Name] = append(order, c.Name), true
+		}
+	}
+	slices.SortStableFunc(order, func(a, b string) int {
+		rank := func(name string) int { return slices.Index(append(slices.Clone(templated), name), name) }
+		return cmp.Compare(rank(a), rank(b))
+	})
+	containers := make([]corev1.Container, len(order))
+	for i, name := range order {
+		merged, err := mergeContainer(isvc.Container(base.Containers, name), isvc.Container(own.Containers, name))
+		if err != nil {
+			return nil, err
+		}
+		containers[i] = *merged
+	}
+
+	own.Containers = nil
+	pod, err := merge.Values(&corev1.PodSpec{
+		NodeSelector: base.NodeSelector, Affinity: base.Affinity, Tolerations: base.Tolerations, Volumes: base.Volumes,
+		ImagePullSecrets: base.ImagePullSecrets, SchedulerName: base.SchedulerName, ResourceClaims: base.ResourceClaims, HostIPC: base.HostIPC,
+	}, own)
+	if err != nil {
+		return nil, problem.New(runtimes.Unusable, "the predictor's pod cannot be merged with the runtime's: %v", err)
+	}
+	pod.Containers = containers
+	return pod, nil
+}
+
+// mergeContainer takes two containers of one name, of which one may be nil.
+func mergeContainer(base, own *corev1.Container) (*corev1.Container, error) {
+	if base == nil || own == nil {
+		return cmp.Or(base, own), nil
+	}
+	// A variable that is set to nothing is still the tenant's choice, which a merge would not see.
+	for _, env := range own.Env {
+		if inherited := isvc.Env(base, env.Name); inherited != nil {
+			*inherited = corev1.EnvVar{Name: env.Name}
+		}
+	}
+	merged, err := merge.Values(base, own)
+	if err != nil {
+		return nil, problem.New(runtimes.Unusable, "container %s cannot be merged with the runtime's: %v", own.Name, err)
+	}
+	merged.Args = slices.Concat(base.Args, own.Args)
+	fitResources(merged.Resources, own.Resources)
+	return merged, nil
+}
+
+func defaultResources(c *corev1.Container, defaults corev1.ResourceRequirements) {
+	chosen := c.Resources
+	c.Resources = *defaults.DeepCopy()
+	c.Resources.Claims = chosen.Claims
+	for name, quantity := range chosen.Requests {
+		c.Resources.Requests[name] = quantity
+	}
+	for name, quantity := range chosen.Limits {
+		c.Resources.Limits[name] = quantity
+	}
+	fitResources(c.Resources, chosen)
+}
+
+// fitResources makes an inherited request or limit give way to the one that the tenant chose.
+func fitResources(merged, chosen corev1.ResourceRequirements) {
+	for name, request := range merged.Requests {
+		limit, limited := merged.Limits[name]
+		// Kubernetes wants the request and the limit of a device equal.
+		device := strings.Contains(string(name), "/")
+		if !limited || request.Equal(limit) || request.Cmp(limit) < 0 && !device {
+			continue
+		}
+		if _, set := chosen.Requests[name]; !set {
+			merged.Requests[name] = limit
+		} else if _, set := chosen.Limits[name]; !set {
+			merged.Limits[name] = request
+		}
+	}
+}
+
+// image picks the build of the server's image that suits its hardware.
+func (in Input) image(server *corev1.Container) string {
+	if server.Image == "" || strings.Contains(server.Image, "@") {
+		return server.Image
+	}
+	repository, tag := server.Image, ""
+	if i := strings.LastIndex(repository, ":"); i > strings.LastIndex(repository, "/") {
+		repository, tag = repository[:i], repository[i+1:]
+	}
+	gpu := false
+	for name, quantity := range server.Resources.Limits {
+		gpu = gpu || !quantity.IsZero() && (name == nvidiaGPU || strings.HasPrefix(string(name), "nvidia.com/mig"))
+	}
+	switch version, serverType := ptr.Deref(in.Component.Model.RuntimeVersion, ""), in.Runtime.ServerType; {
+	case version != "":
+		tag = version
+	case tag == "":
+		return repository
+	case gpu && slices.Contains([]string{"tensorflow-serving", "torchserve", "huggingfaceserver"}, serverType):
+		tag = strings.TrimSuffix(tag, "-gpu") + "-gpu"
+	case !gpu && serverType == "vllmserver" && in.Component.Worker == nil:
+		repository = strings.TrimSuffix(repository, "-cpu") + "-cpu"
+	}
+	return repository + ":" + tag
+}

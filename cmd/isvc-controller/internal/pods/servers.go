@@ -1,0 +1,56 @@
+package pods
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/shared/storage"
+)
+
+// The server types that need settings which depend on the model.
+const (
+	mlServer   = "mlserver"
+	torchServe = "torchserve"
+	triton     = "tritonserver"
+)
+
+var mlServerClasses = map[string]string{
+	"xgboost":  "mlserver_xgboost.XGBoostModel",
+	"lightgbm": "mlserver_lightgbm.LightGBMModel",
+	"mlflow":   "mlserver_mlflow.MLflowRuntime",
+}
+
+// serverLabels are labels that the runtime's placeholders read.
+func (in Input) serverLabels() map[string]string {
+	if in.Runtime == nil {
+		return nil
+	}
+	switch model := in.Component.Model; in.Runtime.ServerType {
+	case mlServer:
+		return map[string]string{"modelClass": cmp.Or(mlServerClasses[model.ModelFormat.Name], "mlserver_sklearn.SKLearnModel")}
+	case torchServe:
+		envelope := "kserve"
+		if protocol := ptr.Deref(model.ProtocolVersion, ""); protocol == "v2" || protocol == "grpc-v2" {
+			envelope = "kservev2"
+		}
+		return map[string]string{"serviceEnvelope": envelope}
+	}
+	return nil
+}
+
+func (in Input) configureServer(server *corev1.Container) {
+	sources := in.Storage.Request.Sources
+	switch serverType := in.Runtime.ServerType; {
+	case serverType == mlServer && len(sources) == 0:
+		defaultEnv(server, "MLSERVER_LOAD_MODELS_AT_STARTUP", "false")
+	case serverType == mlServer:
+		defaultEnv(server, "MLSERVER_MODEL_NAME", in.Service.Name)
+		defaultEnv(server, "MLSERVER_MODEL_URI", storage.ModelPath)
+	case serverType == torchServe:
+		defaultEnv(server, "PROTOCOL_VERSION", cmp.Or(ptr.Deref(in.Component.Model.ProtocolVersion, ""), "v1"))
+	case serverType == triton && len(sources) == 0 && !hasFlag(server.Args, "--model-control-mode"):
+		server.Args = append(server.Args, "--model-control-mode=explicit")
+	}
+}

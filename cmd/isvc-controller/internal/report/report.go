@@ -1,0 +1,228 @@
+// Package report derives a service's status from what a pass saw and did. All of it is pure.
+package report
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/plan"
+	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/status"
+)
+
+// The conditions of a service, beside Ready.
+const (
+	PredictorReady           = "PredictorReady"
+	TransformerReady         = "TransformerReady"
+	ExplainerReady           = "ExplainerReady"
+	IngressReady             = "IngressReady"
+	CanaryPredictorReady     = "CanaryPredictorReady"
+	Stopped                  = "Stopped"
+	OciImageVolumeCompatible = "OciImageVolumeCompatible"
+
+	// The rest are True while there is something to say, and absent otherwise.
+	UpdatePending         = "UpdatePending"
+	WorkloadDegraded      = "WorkloadDegraded"
+	FieldsIgnored         = "FieldsIgnored"
+	ConfigMapInvalid      = "ConfigMapInvalid"
+	RuntimeWarning        = "RuntimeWarning"
+	MultiModelUnsupported = "MultiModelUnsupported"
+	Unmanaged             = "Unmanaged"
+)
+
+var (
+	// inputs decide Ready, the likelier root cause first.
+	inputs = []string{PredictorReady, TransformerReady, ExplainerReady, IngressReady}
+	// planned are the notices that only a successful render can renew.
+	planned = []string{UpdatePending, FieldsIgnored, RuntimeWarning, MultiModelUnsupported, OciImageVolumeCompatible}
+	owned   = slices.Concat(inputs, planned, []string{status.Ready, CanaryPredictorReady, Stopped, WorkloadDegraded, ConfigMapInvalid, Unmanaged})
+)
+
+// Status is a service's status.
+type Status = v1beta1.InferenceServiceStatus
+
+// Pass is what one reconcile saw and did.
+type Pass struct {
+	// Observed has the children as the pass left them.
+	*plan.Observed
+	// Plan is nil if the render failed.
+	Plan *plan.Plan
+	// Failure is the problem that ended the pass, if one did.
+	Failure       error
+	ServerVersion string
+}
+
+type reporter struct {
+	Pass
+	out        *Status
+	conditions []api.Condition
+}
+
+// Apply turns the stored status into the new one. Conditions of other types stay.
+func (p Pass) Apply(stored *Status) {
+	r := &reporter{Pass: p, out: stored}
+	switch foreign := problem.From(p.Mode.Foreign()); {
+	case foreign != nil:
+		r.reportForeign(foreign)
+	case p.Stopped:
+		r.reportStopped()
+	default:
+		r.reportRunning()
+	}
+	generation := p.Stored.GetGeneration()
+	for i := range r.conditions {
+		if c := &r.conditions[i]; c.Type != status.Ready && c.Type != PredictorReady && c.Type != IngressReady {
+			c.Severity = api.SeverityInfo
+		}
+	}
+	stored.Conditions = status.Replace(stored.Conditions, owned, r.conditions, generation)
+	stored.ObservedGeneration = cmp.Or(status.Find(stored.Conditions, status.Ready).ObservedGeneration, generation)
+}
+
+func (r *reporter) set(c api.Condition) {
+	r.conditions = append(slices.DeleteFunc(r.conditions, func(other api.Condition) bool { return other.Type == c.Type }), c)
+}
+
+func (r *reporter) previous(conditionType string) *api.Condition {
+	return status.Find(r.Previous.Conditions, conditionType)
+}
+
+func (r *reporter) keep(conditionTypes ...string) {
+	for _, conditionType := range conditionTypes {
+		if c := r.previous(conditionType); c != nil {
+			r.set(*c)
+		}
+	}
+}
+
+func (r *reporter) reportForeign(fault *problem.Problem) {
+	r.set(status.Notice(Unmanaged, fault.Reason, fault.Message))
+	// ModelMesh has a controller of its own, which writes these conditions too. Its word stands.
+	if ready := r.previous(status.Ready); r.Mode.String() == config.ModeModelMesh && ready != nil && ready.Reason != fault.Reason {
+		r.keep(append(inputs, status.Ready)...)
+		return
+	}
+	r.set(status.Failed(status.Ready, fault))
+	r.set(status.Failed(PredictorReady, fault))
+}
+
+func (r *reporter) reportStopped() {
+	*r.out = Status{Status: api.Status{Conditions: r.out.Conditions}, DeploymentMode: config.ModeStandard}
+	spec, _ := r.Stored.Object["spec"].(map[string]any)
+	for field, conditionType := range map[string]string{"transformer": TransformerReady, "explainer": ExplainerReady, "canary": CanaryPredictorReady} {
+		if spec[field] != nil {
+			r.set(status.Stopped(conditionType))
+		}
+	}
+	for _, conditionType := range []string{PredictorReady, IngressReady, status.Ready} {
+		r.set(status.Stopped(conditionType))
+	}
+	r.set(status.True(Stopped))
+	if fault := problem.From(r.Failure); fault != nil {
+		r.set(status.False(status.Ready, status.ReasonStopped, "Service is stopped, but "+fault.Message))
+	}
+}
+
+func (r *reporter) reportRunning() {
+	if r.Config.Err(config.KeyDeploy) == nil {
+		r.out.DeploymentMode = config.ModeStandard
+	}
+	r.set(status.False(Stopped, "", ""))
+	r.set(status.Unknown(IngressReady, status.ReasonProgressing, "no route is made until the rest is mended"))
+	if r.Service == nil {
+		r.keep(append(inputs, CanaryPredictorReady)...)
+	} else {
+		r.reportComponents()
+		r.reportCanaries()
+	}
+	if r.Plan == nil {
+		r.keep(append(planned, IngressReady)...)
+	} else {
+		r.reportRoutes()
+		r.reportPlan()
+	}
+
+	blamed := r.reportFault(r.Failure, ownerOf(r.Failure))
+	r.reportModel(blamed)
+	r.set(r.ready(blamed))
+}
+
+// reportFault puts a problem on a condition, and returns that condition. A slip in the ConfigMap is
+// only a notice on a service that runs its current spec, since it takes nothing down.
+func (r *reporter) reportFault(err error, conditionType string) *api.Condition {
+	fault := problem.From(err)
+	if fault == nil {
+		return nil
+	}
+	ready := r.previous(status.Ready)
+	if fault.Reason == problem.InvalidConfigMap && ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == r.Stored.GetGeneration() {
+		r.set(status.Notice(ConfigMapInvalid, fault.Reason, fault.Message+". The service runs on as it is until then"))
+		return nil
+	}
+	failed := status.Failed(conditionType, fault)
+	r.set(failed)
+	return &failed
+}
+
+func ownerOf(failure error) string {
+	kind := v1beta1.PredictorComponent
+	if child, ok := errors.AsType[*children.Error](failure); ok {
+		if plan.IsRoute(child.Child) {
+			return IngressReady
+		}
+		if label := v1beta1.ComponentType(child.Child.GetLabels()[isvc.ComponentLabel]); slices.Contains(helpers, label) {
+			kind = label
+		}
+	} else if component, ok := errors.AsType[*plan.ComponentError](failure); ok {
+		kind = component.Type
+	}
+	return conditionOf(kind)
+}
+
+var helpers = []v1beta1.ComponentType{v1beta1.TransformerComponent, v1beta1.ExplainerComponent}
+
+func conditionOf(kind v1beta1.ComponentType) string { return network.Title(kind) + "Ready" }
+
+// ready takes the cause from the condition that the pass failed on, or else from the worst input.
+func (r *reporter) ready(blamed *api.Condition) api.Condition {
+	if blamed != nil {
+		return status.False(status.Ready, blamed.Reason, blamed.Message)
+	}
+	rank := map[metav1.ConditionStatus]int{metav1.ConditionUnknown: 1, metav1.ConditionFalse: 2}
+	ready, generation := status.True(status.Ready), r.Stored.GetGeneration()
+	ready.ObservedGeneration = generation
+	for _, conditionType := range inputs {
+		c := status.Find(r.conditions, conditionType)
+		if c == nil {
+			continue
+		}
+		// Routes wait for components, so one that is merely Unknown still explains their absence.
+		if rank[c.Status] > rank[ready.Status] && (ready.Status == metav1.ConditionTrue || conditionType != IngressReady) {
+			ready.Reason, ready.Message = c.Reason, c.Message
+		}
+		if rank[c.Status] > rank[ready.Status] {
+			ready.Status = c.Status
+		}
+		ready.ObservedGeneration = min(ready.ObservedGeneration, cmp.Or(c.ObservedGeneration, generation))
+	}
+	return ready
+}
+
+// setAnnotations replaces the records in status.annotations that pass a test.
+func (r *reporter) setAnnotations(ours func(key string) bool, records map[string]string) {
+	annotations := isvc.Layers(r.out.Annotations)
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return ours(key) })
+	maps.Copy(annotations, records)
+	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
+	r.out.Annotations = annotations
+}

@@ -1,0 +1,98 @@
+package runtimes
+
+import (
+	"encoding/json"
+	"fmt"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/pin"
+)
+
+const (
+	// ChoiceAnnotation holds a Deployment's Choice.
+	ChoiceAnnotation = names.Prefix + "runtime"
+	// maxChoice leaves most of an object's 256 KiB of annotations to others. Of a larger runtime only
+	// the name is kept.
+	maxChoice = 64 << 10
+)
+
+// Choice is the runtime that a Deployment runs, and what it was chosen for. It is a stored format.
+//
+// Remembering the name keeps a model on its server when a better runtime appears. Remembering the
+// spec lets a service that has opted out of runtime updates still be edited.
+type Choice struct {
+	Ask     Ask      `json:"ask"`
+	Runtime *Runtime `json:"runtime"`
+	// Rollout is the service's rollout annotation at the time. A new value makes the choice anew.
+	Rollout string `json:"rollout,omitempty"`
+
+	// Faults are those of other runtimes that had a say in the choice.
+	Faults []string `json:"-"`
+	// Held says what has become of the runtime, if that is being kept from the pods.
+	Held string `json:"-"`
+}
+
+// Recall reads a Deployment's annotations. It returns nil if they hold no choice.
+func Recall(annotations map[string]string) *Choice {
+	var c Choice
+	// This decoder keeps whole numbers whole, as in a stored object.
+	if kjson.Unmarshal([]byte(annotations[ChoiceAnnotation]), &c) != nil || c.Runtime == nil {
+		return nil
+	}
+	return &c
+}
+
+// Encode returns the value of ChoiceAnnotation.
+func (c Choice) Encode() string {
+	raw, _ := json.Marshal(c) // It holds only strings and what was decoded from JSON.
+	if len(raw) > maxChoice && c.Runtime.Content != nil {
+		c.Runtime = &Runtime{Name: c.Runtime.Name, Cluster: c.Runtime.Cluster}
+		return c.Encode()
+	}
+	return string(raw)
+}
+
+// Choose picks a runtime. Previous may be nil. With hold, the previous runtime is used as it was.
+func (c Catalog) Choose(ask Ask, previous *Choice, rollout string, hold bool) (*Choice, error) {
+	choice := &Choice{Ask: ask, Rollout: rollout}
+	var incumbent *Runtime
+	if previous != nil && previous.Ask == ask && (rollout == "" || rollout == previous.Rollout) {
+		incumbent, choice.Rollout = previous.Runtime, previous.Rollout
+	}
+
+	var err error
+	if ask.Runtime != "" {
+		choice.Runtime, err = c.named(ask)
+	} else {
+		choice.Runtime, choice.Faults, err = c.automatic(ask, incumbent)
+	}
+	if hold && incumbent != nil && incumbent.Content != nil && (err != nil || choice.Runtime.hash() != incumbent.hash()) {
+		if incumbent.decode(); incumbent.Fault == nil {
+			choice.Held = fmt.Sprintf("its runtime (%s was edited or removed)", incumbent)
+			choice.Runtime, err = incumbent, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return choice, nil
+}
+
+func (r *Runtime) hash() string { return pin.HashInputs(r.Kind(), r.Name, r.ServerType, r.Content) }
+
+// TenantInputs is the part of the runtime that rolls its pods when it changes. For a stock runtime
+// that is nothing, since an upgrade of the chart must restart no model.
+func (r *Runtime) TenantInputs() any {
+	if r.Stock {
+		return nil
+	}
+	inputs := map[string]any{"serverType": r.ServerType}
+	for key, value := range r.Content {
+		if key != "supportedModelFormats" && key != "protocolVersions" && key != "disabled" {
+			inputs[key] = value
+		}
+	}
+	return inputs
+}

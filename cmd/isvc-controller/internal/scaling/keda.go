@@ -1,0 +1,170 @@
+package scaling
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// scaledObjectSpec is the part of KEDA's API that is written here.
+type scaledObjectSpec struct {
+	Target   reference `json:"scaleTargetRef"`
+	Least    int32     `json:"minReplicaCount"`
+	Most     int32     `json:"maxReplicaCount"`
+	Triggers []trigger `json:"triggers"`
+	Advanced struct {
+		HPA struct {
+			Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
+		} `json:"horizontalPodAutoscalerConfig"`
+		// KEDA's own Go type always writes this, and so every ScaledObject of KServe's has it.
+		Modifiers struct{} `json:"scalingModifiers"`
+	} `json:"advanced"`
+}
+
+type trigger struct {
+	Type           string            `json:"type"`
+	MetricType     string            `json:"metricType,omitempty"`
+	Metadata       map[string]string `json:"metadata"`
+	Authentication *reference        `json:"authenticationRef,omitempty"`
+}
+
+type reference struct {
+	Name string `json:"name"`
+}
+
+func (in Input) keda() (plan Plan, err error) {
+	c := in.Component
+	if c.ScaleMetric != nil {
+		return plan, isvc.Invalid(c.Path.Child("scaleMetric"), "is not for KEDA; remove it, and list the metric in autoScaling.metrics")
+	}
+	if c.ScaleTarget != nil {
+		plan.Ignored = append(plan.Ignored, fmt.Sprintf("%s is not read under the autoscaler class keda", c.Path.Child("scaleTarget")))
+	}
+	spec := &scaledObjectSpec{Target: reference{in.Meta.Name}, Least: in.least(), Most: in.most(in.least())}
+	spec.Advanced.HPA.Behavior = in.kedaBehavior()
+	metrics := in.autoScaling().Metrics
+	if len(metrics) == 0 {
+		// KEDA needs a trigger. This one goes on scaling as the default class did.
+		metrics = []v1beta1.MetricsSpec{{Type: v1beta1.ResourceMetricSourceType, Resource: &v1beta1.ResourceMetricSource{Name: cpu}}}
+	}
+	for i, m := range metrics {
+		t, err := in.trigger(m, c.Path.Child("autoScaling", "metrics").Index(i))
+		if err != nil {
+			return plan, err
+		}
+		spec.Triggers = append(spec.Triggers, t)
+	}
+	if err := in.Config.Err(config.KeyAutoscaler); err != nil {
+		return plan, err
+	}
+	if !in.HasKEDA {
+		return plan, problem.New(problem.CRDNotInstalled, "the cluster does not serve ScaledObject (keda.sh/v1alpha1); install KEDA, or change the annotation %s",
+			isvc.AutoscalerClassAnnotation)
+	}
+	if plan.Scaler, err = in.object(children.ScaledObjectKind, spec); err != nil {
+		return plan, err
+	}
+	plan.Collector, err = in.collector()
+	return plan, err
+}
+
+func (in Input) kedaBehavior() *autoscalingv2.HorizontalPodAutoscalerBehavior {
+	withWindow := func(rules *autoscalingv2.HPAScalingRules, seconds *int32) *autoscalingv2.HPAScalingRules {
+		if seconds != nil {
+			rules = cmp.Or(rules, &autoscalingv2.HPAScalingRules{})
+			rules.StabilizationWindowSeconds = cmp.Or(rules.StabilizationWindowSeconds, seconds)
+		}
+		return rules
+	}
+	b := cmp.Or(in.autoScaling().Behavior.DeepCopy(), &autoscalingv2.HorizontalPodAutoscalerBehavior{})
+	b.ScaleUp = withWindow(b.ScaleUp, in.Config.Autoscaler.ScaleUpStabilizationWindowSeconds)
+	b.ScaleDown = withWindow(b.ScaleDown, in.Config.Autoscaler.ScaleDownStabilizationWindowSeconds)
+	return b
+}
+
+func (in Input) trigger(m v1beta1.MetricsSpec, path *field.Path) (trigger, error) {
+	switch {
+	case m.Type == v1beta1.ResourceMetricSourceType && m.Resource != nil:
+		target, err := resourceTarget(m.Resource, path.Child("resource"))
+		value := strconv.Itoa(int(ptr.Deref(target.AverageUtilization, 0)))
+		if target.AverageValue != nil {
+			value = target.AverageValue.String()
+		}
+		return trigger{Type: m.Resource.Name, MetricType: string(target.Type), Metadata: map[string]string{"value": value}}, err
+	case m.Type == v1beta1.ExternalMetricSourceType && m.External != nil:
+		return externalTrigger(m.External, path.Child("external"))
+	case m.Type == v1beta1.PodMetricSourceType && m.PodMetric != nil:
+		return in.podTrigger(m.PodMetric, path.Child("podmetric"))
+	}
+	return trigger{}, isvc.Invalid(path, "lacks the field that its type names; set resource, external or podmetric to match")
+}
+
+func externalTrigger(m *v1beta1.ExternalMetricSource, path *field.Path) (trigger, error) {
+	if m.Metric.Query == "" || m.Target.Value == nil {
+		return trigger{}, isvc.Invalid(path, "is incomplete; set metric.query and target.value")
+	}
+	t := trigger{Type: cmp.Or(m.Metric.Backend, "prometheus"), Metadata: map[string]string{
+		"serverAddress": m.Metric.ServerAddress, "query": m.Metric.Query, "threshold": decimal(m.Target.Value),
+	}}
+	if t.Type == "prometheus" && m.Metric.Namespace != "" {
+		t.Metadata["namespace"] = m.Metric.Namespace
+	}
+	auth := ptr.Deref(m.Authentication, v1beta1.ExternalMetricAuthentication{})
+	if auth.AuthModes != "" {
+		t.Metadata["authModes"] = auth.AuthModes
+	}
+	if auth.AuthenticationRef.Name != "" {
+		t.Authentication = &reference{auth.AuthenticationRef.Name}
+	}
+	return t, nil
+}
+
+func (in Input) podTrigger(m *v1beta1.PodMetricSource, path *field.Path) (trigger, error) {
+	if m.Metric.Query == "" || m.Target.Value == nil {
+		return trigger{}, isvc.Invalid(path, "is incomplete; set metric.query and target.value")
+	}
+	t := trigger{Type: "external", Metadata: map[string]string{
+		"metricQuery":   fmt.Sprintf(`sum(%s{namespace=%q, deployment=%q})`, m.Metric.Query, in.Meta.Namespace, in.Meta.Name),
+		"targetValue":   decimal(m.Target.Value),
+		"scalerAddress": cmp.Or(m.Metric.ServerAddress, in.Config.OpenTelemetryCollector.MetricScalerEndpoint),
+	}}
+	if m.Metric.OperationOverTime != "" {
+		t.Metadata["operationOverTime"] = m.Metric.OperationOverTime
+	}
+	return t, in.Config.Err(config.KeyOpenTelemetryCollector)
+}
+
+// decimal writes a threshold as KEDA parses it. A quantity would print 0.5 as 500m, and 2000 as 2k.
+func decimal(q *resource.Quantity) string {
+	value, _ := strconv.ParseFloat(q.AsDec().String(), 64) // A decimal always parses.
+	return strconv.FormatFloat(value, 'f', -1, 64)
+}
+
+func (in Input) object(kind schema.GroupVersionKind, spec any) (*unstructured.Unstructured, error) {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
+	if err != nil {
+		return nil, fmt.Errorf("encode %s %s: %w", kind.Kind, in.Meta.Name, err)
+	}
+	obj := watch.Unstructured(kind)
+	obj.SetNamespace(in.Meta.Namespace)
+	obj.SetName(in.Meta.Name)
+	obj.SetLabels(in.Meta.Labels)
+	obj.SetAnnotations(in.Meta.Annotations)
+	obj.Object["spec"] = content
+	return obj, nil
+}
