@@ -151,11 +151,11 @@ func parseVersion(text string) (*semver.Version, error) {
 // scrapeOverTLS tells the picker to read the model servers' metrics over https, unless its owner
 // has said how.
 func (e *edit) scrapeOverTLS() {
-	_, given := e.CommandLine.Value(SchemeFlag)
+	_, given := e.CommandLine.Value(schemeFlag)
 	switch {
 	case given:
 	case e.before(v010):
-		e.CommandLine.Args = append(e.CommandLine.Args, "--"+SchemeFlag+"=https")
+		e.CommandLine.Args = append(e.CommandLine.Args, "--"+schemeFlag+"=https")
 	case e.doc == nil:
 		e.warn("the model pods speak https, which cannot be written into the scheduler's --config-file; "+
 			"give plugin %s the parameter scheme: https there", metricsSource)

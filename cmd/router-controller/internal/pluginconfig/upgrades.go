@@ -14,8 +14,8 @@ import (
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
-// SchemeFlag is how pickers before 0.10.0 are told the scheme of the model servers' metrics.
-const SchemeFlag = "model-server-metrics-scheme"
+// schemeFlag is how pickers before 0.10.0 are told the scheme of the model servers' metrics.
+const schemeFlag = "model-server-metrics-scheme"
 
 // The types of plugin that pickers no longer have.
 const (
@@ -239,9 +239,9 @@ func (e *edit) moveMetricsSource() error {
 	}
 	// KServe's presets pass the scheme under TLS, which must not make a config file unusable.
 	if e.doc == nil {
-		e.CommandLine.Remove(SchemeFlag)
+		e.CommandLine.Remove(schemeFlag)
 	}
-	parameters, flags := e.takeFlags(map[string]string{SchemeFlag: "scheme", "model-server-metrics-path": "path"})
+	parameters, flags := e.takeFlags(map[string]string{schemeFlag: "scheme", "model-server-metrics-path": "path"})
 	if insecure, given := e.CommandLine.Switch(insecureFlag); given {
 		e.CommandLine.remove([]string{insecureFlag}, false)
 		parameters["insecureSkipVerify"], flags = insecure, append(flags, "--"+insecureFlag)

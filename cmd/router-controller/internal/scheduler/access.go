@@ -73,14 +73,14 @@ func (o *Observed) account() *corev1.ServiceAccount {
 	return children.Account(meta, o.modelAccount)
 }
 
-// keptAccount lets an account that only a pinned template still names keep the Secrets it has.
+// keptAccount leaves an account that only a pinned template still names as it is.
 func (r *rendering) keptAccount() *corev1.ServiceAccount {
-	o := r.Observed
-	name := o.Service.Child(suffixAccount)
-	if o.pickerPod().ServiceAccountName != name && o.tokenizerPod().ServiceAccountName != name {
-		o.modelAccount = children.Get[corev1.ServiceAccount](r.live, name)
+	name := r.Service.Child(suffixAccount)
+	live := children.Get[corev1.ServiceAccount](r.live, name)
+	if live != nil && r.pickerPod().ServiceAccountName != name && r.tokenizerPod().ServiceAccountName != name {
+		return live
 	}
-	return o.account()
+	return r.account()
 }
 
 // leaseNames are what a picker may call its Lease. llm-d changed the ending when it took over the

@@ -30,7 +30,8 @@ type Observed struct {
 }
 
 // Observe reads the accounts and credentials that a service's scheduler depends on. For a service
-// without a managed scheduler it reads nothing.
+// without a managed scheduler it reads nothing. The TLS switch in cfg must be that of the model pods
+// that run, whose template may be older than the ConfigMap.
 func Observe(ctx context.Context, reader watch.Reader, cfg *config.Config, s *llm.Service) (Observed, error) {
 	o := Observed{Service: s, Config: cfg}
 	if !s.ManagesScheduler() {

@@ -12,7 +12,6 @@ import (
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/pluginconfig"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
-	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
@@ -35,7 +34,7 @@ func (r *rendering) picker(tokenizer *appsv1.Deployment) (*appsv1.Deployment, er
 		Text:         r.Service.SchedulerConfig,
 		Version:      spec.Annotations[pluginconfig.VersionAnnotation],
 		Shape:        pluginconfig.Shape{Disaggregated: r.Service.Spec.Prefill != nil, Adapters: len(r.Service.Adapters()) > 0},
-		ModelTLS:     r.modelTLS(),
+		ModelTLS:     r.Config.Ingress.EnableLLMInferenceServiceTLS,
 		TokenizerURL: tokenizerURL(tokenizer),
 	}
 	several := r.severalPickers()
@@ -45,6 +44,9 @@ func (r *rendering) picker(tokenizer *appsv1.Deployment) (*appsv1.Deployment, er
 		return nil, err
 	}
 	r.Warnings = append(r.Warnings, out.Warnings...)
+	if c := spec.Config; c != nil && c.Ref != nil && in.Text == "" && !ptr.Deref(c.Ref.Optional, false) {
+		r.warn("spec.router.scheduler.config.ref has no effect, since that key of ConfigMap %s is empty; fill it in", c.Ref.Name)
+	}
 	main := container(pod, llm.MainContainer)
 	main.Command, main.Args = out.CommandLine.Command, out.CommandLine.Args
 	main.Env = r.Service.WithTracingEnv(main.Env, "inference-scheduler")
@@ -101,14 +103,6 @@ func (r *rendering) pickerInputs(in pluginconfig.Input, out pluginconfig.Output)
 	}
 }
 
-// modelTLS goes by the model pods that run, whose template may be older than the ConfigMap.
-func (r *rendering) modelTLS() bool {
-	if scheme, reported := r.Service.Status.Annotations[llmstatus.SchemeKey]; reported {
-		return scheme == "https"
-	}
-	return r.Config.Ingress.EnableLLMInferenceServiceTLS
-}
-
 // severalPickers also holds when replicas is taken out of the spec, which leaves the live count.
 func (r *rendering) severalPickers() bool {
 	if replicas := r.Service.Scheduler().Replicas; replicas != nil {
@@ -124,10 +118,6 @@ func (r *rendering) pickerFlags(line pluginconfig.CommandLine, several bool) plu
 	}
 	if _, given := line.Switch(tracingFlag); r.Service.Spec.Tracing != nil && !given {
 		line.Args = append(line.Args, "--"+tracingFlag+"=true")
-	}
-	// KServe's presets take this flag from the ConfigMap, which the model pods do not follow yet.
-	if r.Config.Ingress.EnableLLMInferenceServiceTLS && !r.modelTLS() {
-		line.Remove(pluginconfig.SchemeFlag)
 	}
 	return line
 }

@@ -38,8 +38,8 @@ const (
 
 // world is a service, by what is inside its scheduler's and its spec's braces, and other objects.
 type world struct {
-	scheduler, spec, model, status string
-	others                         []string
+	scheduler, spec, model string
+	others                 []string
 }
 
 type files struct{ client.Reader }
@@ -59,9 +59,6 @@ func (w world) observe(t *testing.T) (Observed, error) {
 	must(t, err)
 	s, err := llm.Resolve(t.Context(), set, cfg, set.Objects(v1alpha2.ServiceKind.GroupKind())[0].Unstructured)
 	must(t, err)
-	if key, value, ok := strings.Cut(w.status, "="); ok {
-		s.Status.Annotations = map[string]string{key: value}
-	}
 	return Observe(t.Context(), files{set}, cfg, s)
 }
 
@@ -143,7 +140,6 @@ func TestChildrenComeInTheOrderOfTheirDependencies(t *testing.T) {
 func TestThePickersCommandLine(t *testing.T) {
 	const stock = "/app/epp --pool-name chat-inference-pool --pool-namespace team --zap-encoder json --grpc-port 9002 --grpc-health-port 9003"
 	const secure = stock + " --enable-cert-reload=true --secure-serving=true --cert-path=/var/run/kserve/tls"
-	const stillHTTP = "quartet.serving.kserve.io/scheme=http"
 	for name, c := range map[string]struct {
 		world         world
 		want          string
@@ -158,14 +154,10 @@ func TestThePickersCommandLine(t *testing.T) {
 			world: world{scheduler: "replicas: 3, template: {containers: [{name: main, args: [-ha-enable-leader-election, --tracing=false]}]}", spec: "tracing: {}"},
 			want:  stock + " -ha-enable-leader-election --tracing=false",
 		},
-		"with TLS":                           {world: world{others: []string{tlsOn}}, want: secure, scrapesSecure: true},
-		"with TLS that the models lack, yet": {world: world{others: []string{tlsOn}, status: stillHTTP}, want: secure},
-		"from an older preset":               {world: world{others: []string{olderPreset}}, want: "/app/epp --grpc-port 9002"},
+		"with TLS":             {world: world{others: []string{tlsOn}}, want: secure, scrapesSecure: true},
+		"from an older preset": {world: world{others: []string{olderPreset}}, want: "/app/epp --grpc-port 9002"},
 		"from an older preset, with TLS": {
 			world: world{others: []string{olderPreset, tlsOn}}, want: "/app/epp --grpc-port 9002 --secure-serving=true --model-server-metrics-scheme=https",
-		},
-		"from an older preset, with TLS that the models lack": {
-			world: world{others: []string{olderPreset, tlsOn}, status: stillHTTP}, want: "/app/epp --grpc-port 9002 --secure-serving=true",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -255,6 +247,11 @@ func TestPodMetadataCannotChangeWhatAPodIs(t *testing.T) {
 	equal(t, "warnings", 3, len(r.Warnings))
 }
 
+func TestAnEmptyConfigMapKeyIsPointedOut(t *testing.T) {
+	r := world{scheduler: "config: {ref: {name: c}}", others: []string{`{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {epp: ""}}`}}.render(t)
+	equal(t, "warnings", []string{"spec.router.scheduler.config.ref has no effect, since that key of ConfigMap c is empty; fill it in"}, r.Warnings)
+}
+
 func TestWhatRollsThePicker(t *testing.T) {
 	const own = "config: {inline: {plugins: [{type: queue-scorer}]}}"
 	const adapters = "uri: 'hf://org/model', lora: {adapters: [{name: a, uri: 'hf://org/a'}]}"
@@ -275,8 +272,7 @@ func TestWhatRollsThePicker(t *testing.T) {
 		"neither, under the user's config":   {world{scheduler: own}, world{scheduler: own, spec: "prefill: {}", model: adapters}, false},
 		"removing the config":                {world{scheduler: own}, world{}, true},
 		"not a config in a system preset":    {world{others: systemConfig("a")}, world{others: systemConfig("b")}, false},
-		"the scheme of the model pods":       {world{}, world{status: "quartet.serving.kserve.io/scheme=https"}, true},
-		"not the ConfigMap's alone":          {world{}, world{others: []string{tlsOn}, status: "quartet.serving.kserve.io/scheme=http"}, false},
+		"the scheme of the model pods":       {world{}, world{others: []string{tlsOn}}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The record starts with the hash of the inputs.

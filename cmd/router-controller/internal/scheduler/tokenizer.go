@@ -11,7 +11,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/names"
-	"github.com/quartet-serving/quartet/shared/pin"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
@@ -58,9 +57,7 @@ func (r *rendering) heldTokenizer(picker *appsv1.Deployment) *appsv1.Deployment 
 	if live == nil || len(r.pins[picker.Name].Pending) == 0 || !slices.ContainsFunc(slices.Concat(line.Command, line.Args), sendsToIt) {
 		return nil
 	}
-	held := &appsv1.Deployment{ObjectMeta: llm.ChildMeta(r.Service, llm.SuffixTokenizer, llm.ComponentTokenizer), Spec: *live.Spec.DeepCopy()}
-	pin.Deployment(held, live, pin.Inputs{})
-	return held
+	return live
 }
 
 // tokenizerURL takes the scheme from the probe, which must speak what the server does.

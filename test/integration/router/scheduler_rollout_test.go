@@ -1,0 +1,141 @@
+package router
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/quartet-serving/quartet/test/fixture"
+	"github.com/quartet-serving/quartet/test/testenv"
+)
+
+var _ = Describe("A running scheduler", Label("scheduler"), func() {
+	const election = "--ha-enable-leader-election"
+	var s *scheduled
+	BeforeEach(func() { s = newScheduled(env.Namespace()) })
+
+	// systemPreset takes the stock one's place until the spec ends.
+	systemPreset := func() *unstructured.Unstructured {
+		preset := fixture.LLMConfig(testenv.SystemNamespace, "kserve-config-llm-scheduler").Spec(`
+router:
+  scheduler:
+    annotations: {app.kubernetes.io/version: 0.8.0}
+    template:
+      containers: [{name: main, image: "picker:1", ports: [{name: grpc, containerPort: 9002}]}]`).Obj()
+		env.Create(preset)
+		DeferCleanup(func() {
+			env.Delete(preset)
+			env.AwaitGone(preset)
+			testenv.AwaitIdle(workload, router)
+		})
+		testenv.AwaitIdle(workload, router)
+		return preset
+	}
+	const newer = `spec: {router: {scheduler: {template: {containers: [{name: main, image: "picker:2", ports: [{name: grpc, containerPort: 9012}]}]}}}}`
+	port := func() int32 { return testenv.Await[corev1.Service](env, s.ns, "chat-epp-service").Spec.Ports[0].Port }
+
+	It("rolls, alone, when it goes from one replica to two, and for no other count or weight", func() {
+		s.serve("{tokenizer: {}}", "router: {route: {group: g, weight: 1}}")
+		model, picker, tokenizer := s.template(s.model), s.template(s.picker), s.template(s.tokenizer)
+		s.edit("{replicas: 3, router: {route: {weight: 9}, scheduler: {replicas: 1}}}")
+		Expect(s.template(s.picker)).To(Equal(picker))
+
+		s.edit("{router: {scheduler: {replicas: 2}}}")
+		Expect(s.args()).To(ContainElement(election))
+		Expect(testenv.As[appsv1.Deployment](s.picker).Spec.Strategy.Type).To(Equal(appsv1.RecreateDeploymentStrategyType))
+		picker = s.template(s.picker)
+
+		By("keeping the count, and so the election, when replicas is removed")
+		s.edit("{router: {scheduler: {replicas: 3}}}")
+		s.edit("{router: {scheduler: {replicas: null}}}")
+		Expect(s.template(s.picker)).To(Equal(picker))
+		Expect(testenv.As[appsv1.Deployment](s.picker).Spec.Replicas).To(HaveValue(BeEquivalentTo(3)))
+
+		s.edit("{router: {scheduler: {replicas: 1}}}")
+		Expect(s.args()).NotTo(ContainElement(election))
+		Expect(env.List(fixture.Lease, s.ns)).To(BeEmpty())
+		Expect(s.template(s.model)).To(Equal(model))
+		Expect(s.template(s.tokenizer)).To(Equal(tokenizer))
+	})
+
+	It("holds a changed system preset, with the ports and the account that its pods have, until it is released", func() {
+		preset := systemPreset()
+		env.Create(fixture.ServiceAccount.Named(s.ns, "shared"))
+		s.serve("{}")
+		before := s.template(s.picker)
+
+		env.Patch(preset, newer)
+		env.Patch(preset, "spec: {router: {scheduler: {template: {serviceAccountName: shared}}}}")
+		env.AwaitCondition(s.service, "UpdatePending", "True", "UpdateHeld", "picker:1 to picker:2", "serviceAccount")
+		s.edit("{replicas: 2}")
+		Expect(s.template(s.picker)).To(Equal(before))
+		Expect(port()).To(BeEquivalentTo(9002))
+		account := fixture.ServiceAccount.Named(s.ns, "chat-epp-sa")
+		Expect(env.Exists(account) && env.Exists(s.binding())).To(BeTrue())
+
+		env.Annotate(s.service, "serving.kserve.io/rollout", "1")
+		Eventually(port).Should(BeEquivalentTo(9012))
+		env.AwaitGone(account, s.binding())
+		Expect(s.template(s.picker).Spec.Containers[0].Image).To(Equal("picker:2"))
+		Eventually(env.Object(s.service)).ShouldNot(testenv.HaveCondition("UpdatePending", "", ""))
+	})
+
+	It("takes a changed system preset at once if it never had a ready pod", func() {
+		preset := systemPreset()
+		s.create("{}")
+		env.MarkFailing(s.picker, "", "")
+		env.Patch(preset, newer)
+		Eventually(port).Should(BeEquivalentTo(9012))
+	})
+
+	It("holds a system preset that adds a tokenizer sidecar, and settles once that is released", func() {
+		preset := systemPreset()
+		s.serve("{}")
+		env.Patch(preset, `spec: {router: {scheduler: {template: {containers: [
+			{name: main, image: "picker:1", ports: [{name: grpc, containerPort: 9002}]}, {name: tokenizer, image: "uds:1"}]}}}}`)
+		env.AwaitCondition(s.service, "UpdatePending", "True", "UpdateHeld", "containers[tokenizer] (added)")
+
+		env.Annotate(s.service, "serving.kserve.io/rollout", "1")
+		Eventually(func() []corev1.Container { return s.template(s.picker).Spec.Containers }).Should(HaveLen(2))
+		s.markAvailable()
+		s.edit("{model: {uri: 'hf://another/model'}}")
+		Expect(s.template(s.picker).Spec.InitContainers[0].Args).To(ContainElement("hf://another/model"))
+	})
+
+	It("turns to TLS when the model pods do, and not when the ConfigMap does", func() {
+		s.serve("{}")
+		before := s.template(s.picker)
+		env.SetConfig("ingress", `{"enableLLMInferenceServiceTLS": true}`)
+		env.AwaitCondition(s.service, "WorkloadUpdatePending", "True", "UpdateHeld")
+		router.AwaitIdle()
+		Expect(s.template(s.picker)).To(Equal(before))
+
+		s.edit("{labels: {edited: 'yes'}}")
+		Eventually(s.config).Should(ContainSubstring("scheme: https"))
+		Expect(s.template(s.picker).Spec.Containers[0].Command).To(ContainElement("--cert-path=/var/run/kserve/tls"))
+	})
+
+	It("is taken over as KServe left it, with the tokenizer that it sends to and the Lease that it made", func() {
+		s.serve("{replicas: 2, config: {inline: {plugins: [{type: token-producer}]}}}")
+		router.Stop()
+		DeferCleanup(router.Start)
+		env.Patch(s.service, "spec: {router: {scheduler: {config: null}}}")
+		env.Patch(s.picker, "metadata: {annotations: null}")
+		env.Patch(s.lease(), "{metadata: {labels: null, annotations: null, ownerReferences: null}, spec: {holderIdentity: leader}}")
+		picker, tokenizer := s.template(s.picker), s.template(s.tokenizer)
+
+		router.Start()
+		env.AwaitCondition(s.service, "SchedulerUpdatePending", "True", "UpdateHeld", "args")
+		Eventually(env.Object(s.lease())).Should(HaveField("Object", And(
+			HaveKeyWithValue("metadata", HaveKey("ownerReferences")), HaveKeyWithValue("spec", HaveKeyWithValue("holderIdentity", "leader")))))
+		router.AwaitIdle()
+		Expect(s.template(s.picker)).To(Equal(picker))
+		Expect(env.Exists(s.tokenizer)).To(BeTrue())
+		Expect(s.template(s.tokenizer)).To(Equal(tokenizer))
+
+		env.Annotate(s.service, "serving.kserve.io/rollout", "1")
+		env.AwaitGone(s.tokenizer)
+	})
+})
