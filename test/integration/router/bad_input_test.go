@@ -50,6 +50,16 @@ var _ = Describe("Bad input", func() {
 			"HTTPRoutesReady", "ChildRejected", "must not contain '//'"),
 	)
 
+	It("withdraws a route that is no longer wanted, though the scheduler is at fault", func() {
+		service := fixture.LLMService(ns, "chat").Route().Scheduler().Obj()
+		env.Create(service)
+		env.Await(routeOf(service))
+		env.Patch(service, "spec: {router: {route: null, gateway: null, scheduler: {template: {serviceAccountName: absent, containers: []}}}}")
+		env.AwaitCondition(service, "SchedulerWorkloadReady", "False", "", "absent")
+		Expect(env.Exists(routeOf(service))).To(BeFalse())
+		Expect(env.Exists(poolOf(service))).To(BeTrue())
+	})
+
 	It("writes no route until a missing default Gateway appears", func() {
 		env.SetConfig("ingress", `{"kserveIngressGateway": "`+ns+`/late"}`)
 		router.AwaitIdle()

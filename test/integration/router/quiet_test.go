@@ -2,6 +2,7 @@ package router
 
 import (
 	"fmt"
+	"net/http"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -96,6 +97,23 @@ var _ = Describe("Among bystanders, the router", Ordered, func() {
 		stored := router.Requests().In(ns).Where(func(r testenv.Request) bool { return r.Code < 300 && r.Resource != "events" })
 		Expect(stored.Foreground()).To(ConsistOf(HaveField("Subresource", "status")))
 		Expect(urlsOf(plain)()).To(HaveLen(1))
+	})
+})
+
+var _ = Describe("A service with a route and a scheduler", func() {
+	It("reaches Ready within the router's share of the requests", func() {
+		ns := env.Namespace()
+		service := fixture.LLMService(ns, "chat").Route().Scheduler().Obj()
+		env.Create(service)
+		env.Accept(routeOf(service), poolOf(service))
+		env.MarkAvailable(fixture.Deployment.Named(ns, "chat-kserve"), fixture.Deployment.Named(ns, "chat-kserve-router-scheduler"))
+		env.AwaitCondition(service, "Ready", "True", "")
+		testenv.AwaitIdle(workload, router)
+
+		// How often a status write loses a race depends on the machine.
+		requests := router.Requests().In(ns).Foreground().Where(func(r testenv.Request) bool { return r.Code != http.StatusConflict })
+		GinkgoWriter.Println(router.Requests().In(ns).Foreground().GomegaString(), workload.Requests().In(ns).Foreground().GomegaString())
+		Expect(len(requests)).To(BeNumerically("<=", 18), requests.GomegaString())
 	})
 })
 

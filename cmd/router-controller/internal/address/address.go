@@ -4,6 +4,7 @@ package address
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -103,6 +104,33 @@ func Sort(addresses []v1alpha2.SourcedAddress) []v1alpha2.SourcedAddress {
 	}
 	slices.SortStableFunc(addresses, compare)
 	return slices.CompactFunc(addresses, func(a, b v1alpha2.SourcedAddress) bool { return compare(a, b) == 0 })
+}
+
+// Listeners, host names and adapters multiply, and a status that the API server refuses says nothing.
+const (
+	maxAddresses  = 128
+	maxModelBytes = 256 << 10
+)
+
+// Bound trims a list to what a status has room for, and says what it left out.
+func Bound(addresses []v1alpha2.SourcedAddress) (kept []v1alpha2.SourcedAddress, notes []string) {
+	if len(addresses) > maxAddresses {
+		notes = append(notes, fmt.Sprintf("status.addresses lists only the first %d; choose a listener with sectionName, or use fewer host names", maxAddresses))
+	}
+	kept = slices.Clone(addresses[:min(len(addresses), maxAddresses)])
+	size := 0
+	for i := range kept {
+		for _, model := range kept[i].Models {
+			size += len(`{"name":""},`) + len(model.Name)
+		}
+		if size > maxModelBytes && i > 0 {
+			kept[i].Models = nil
+		}
+	}
+	if size > maxModelBytes {
+		notes = append(notes, "status.addresses has room to list the models of only its first entries; they answer at the others too")
+	}
+	return kept, notes
 }
 
 // Preferred picks status.url among sorted addresses: one that works from outside, then one under the

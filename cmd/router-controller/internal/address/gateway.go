@@ -32,6 +32,7 @@ func Listeners(gateway *gatewayv1.Gateway, parent route.Parent) []gatewayv1.List
 func (f Finder) OfRoute(r *gatewayv1.HTTPRoute, parent route.Parent, gateway *gatewayv1.Gateway, front *corev1.Service) []v1alpha2.SourcedAddress {
 	origin := &v1alpha2.ObjectReference{Group: parent.Group, Kind: parent.Kind, Namespace: parent.Namespace, Name: parent.Name}
 	paths := f.paths(r)
+	models := map[bool][]v1alpha2.AddressModel{true: f.models(true), false: f.models(false)}
 	var addresses []v1alpha2.SourcedAddress
 	for _, listener := range Listeners(gateway, parent) {
 		hosts := f.hosts(r, gateway, listener)
@@ -47,7 +48,7 @@ func (f Finder) OfRoute(r *gatewayv1.HTTPRoute, parent route.Parent, gateway *ga
 				addresses = append(addresses, v1alpha2.SourcedAddress{
 					Addressable: api.Addressable{Name: name, URL: join(schemes[listener.Protocol], host, listener.Port, path)},
 					Origin:      origin,
-					Models:      f.models(path == "/"),
+					Models:      models[path == "/"],
 				})
 			}
 		}

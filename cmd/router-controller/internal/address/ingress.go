@@ -28,6 +28,7 @@ func (f Finder) OfIngress(ingress *networkingv1.Ingress) []v1alpha2.SourcedAddre
 		all = ours
 	}
 	origin := &v1alpha2.ObjectReference{Group: networkingv1.GroupName, Kind: "Ingress", Namespace: ingress.Namespace, Name: ingress.Name}
+	models := f.models(false)
 	var addresses []v1alpha2.SourcedAddress
 	for _, e := range all {
 		scheme, port := "http", int32(80)
@@ -38,7 +39,7 @@ func (f Finder) OfIngress(ingress *networkingv1.Ingress) []v1alpha2.SourcedAddre
 			addresses = append(addresses, v1alpha2.SourcedAddress{
 				Addressable: api.Addressable{Name: f.reach("ingress", host), URL: join(scheme, host, port, e.path)},
 				Origin:      origin,
-				Models:      f.models(false),
+				Models:      models,
 			})
 		}
 	}

@@ -211,13 +211,10 @@ func managedPool(set children.Set, s *llm.Service) *inferencev1.InferencePool {
 	return children.Get[inferencev1.InferencePool](set, s.Child(llm.SuffixPool))
 }
 
-// routesIn returns the routes that carry the service's requests: the user's own, or the managed ones in set.
+// routesIn returns the routes that carry the service's requests: the managed ones in set, and the user's own.
 func (o *observed) routesIn(set children.Set) []*gatewayv1.HTTPRoute {
-	var routes []*gatewayv1.HTTPRoute
-	if o.service.ManagesRoute() {
-		routes = children.All[*gatewayv1.HTTPRoute](set)
-		slices.SortFunc(routes, func(a, b *gatewayv1.HTTPRoute) int { return cmp.Compare(a.Name, b.Name) })
-	}
+	routes := children.All[*gatewayv1.HTTPRoute](set)
+	slices.SortFunc(routes, func(a, b *gatewayv1.HTTPRoute) int { return cmp.Compare(a.Name, b.Name) })
 	for _, r := range o.routes {
 		if r.found != nil {
 			routes = append(routes, r.found)

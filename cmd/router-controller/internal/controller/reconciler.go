@@ -106,32 +106,31 @@ func (r *reconciler) write(ctx context.Context, stored *unstructured.Unstructure
 	if err := r.recordV1(ctx, stored, seen.live, want.decision); err != nil {
 		return written{}, err
 	}
-	sync := r.children.Sync
-	if want.partial {
-		// What is left as it is may still need any of the other children.
-		sync = r.children.Write
-	}
-	var done written
-	done.children, done.childErr = sync(ctx, stored, seen.live, want.objects)
-	if err := problem.Retryable(done.childErr); err != nil {
-		return written{}, err
-	}
-	if done.childErr != nil {
-		// The refusal may last, and must not keep a leaving peer waiting.
-		mended := withoutDeparted(seen.service.Name, &seen.service.Status, done.children, seen.members)
-		var err error
-		if done.children, err = r.children.Write(ctx, stored, done.children, mended); problem.Retryable(err) != nil {
-			return written{}, err
-		}
-	}
-	if want.schedulerErr != nil {
-		return done, nil
+	done, err := r.writeChildren(ctx, stored, seen, want)
+	if err != nil || want.schedulerErr != nil {
+		return done, err
 	}
 	done.bindingErr = r.bindings.Sync(ctx, stored, want.scheduler, done.children)
 	if err := problem.Retryable(done.bindingErr); err != nil {
 		return written{}, err
 	}
 	return done, r.setFinalizers(ctx, stored, needsFinalizer)
+}
+
+func (r *reconciler) writeChildren(ctx context.Context, stored *unstructured.Unstructured, seen *observed, want plan) (written, error) {
+	var now children.Set
+	var err error
+	if !want.partial {
+		now, err = r.children.Sync(ctx, stored, seen.live, want.objects)
+	} else if now, err = r.children.Write(ctx, stored, seen.live, want.objects); err == nil {
+		now, err = r.children.Delete(ctx, stored, now, want.withdraws)
+	}
+	if problem.From(err) == nil {
+		return written{children: now}, err
+	}
+	// A refusal may last, and must not keep a leaving peer waiting.
+	now, mendErr := r.children.Write(ctx, stored, now, withoutDeparted(seen.service.Name, &seen.service.Status, now, seen.members))
+	return written{children: now, childErr: err}, problem.Retryable(mendErr)
 }
 
 // stop needs nothing but ownership, so it works whatever is wrong with the spec.

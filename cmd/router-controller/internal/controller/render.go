@@ -26,7 +26,8 @@ type plan struct {
 	// objects are in the order of writing: the endpoint picker, its pool, then the routes, since some
 	// gateways never resolve a route that is older than its pool.
 	objects []client.Object
-	// partial means that some children are left as they are, and so none may be pruned.
+	// partial means that some children are left as they are, and may need any of the others. Only
+	// what withdraws names is then pruned.
 	partial bool
 	// routeFault is why the routes are left as they are.
 	routeFault *problem.Problem
@@ -38,6 +39,16 @@ type plan struct {
 	decision pool.Decision
 	split    group.Split
 	ignored  []string
+}
+
+// withdraws reports whether a child is a route that is no longer wanted. A fault in the scheduler
+// must not keep a model exposed.
+func (p plan) withdraws(child client.Object) bool {
+	isNamesake := func(obj client.Object) bool {
+		_, isRoute := obj.(*gatewayv1.HTTPRoute)
+		return isRoute && obj.GetName() == child.GetName()
+	}
+	return p.routeFault == nil && isNamesake(child) && !slices.ContainsFunc(p.objects, isNamesake)
 }
 
 func render(o *observed, now time.Time) plan {

@@ -66,12 +66,14 @@ func report(o *observed, p plan, done written) *llmstatus.Status {
 func (o outcome) status() *llmstatus.Status {
 	s := o.service
 	st := &llmstatus.Status{}
-	st.URL, st.Addresses = o.addresses()
+	url, addresses := o.addresses()
+	addresses, trimmed := address.Bound(addresses)
+	st.URL, st.Addresses = url, addresses
 	if !s.WantsRouter() {
 		return st
 	}
 	router := v1alpha2.RouterStatus{Gateways: o.attachments(), Scheduler: o.schedulerStatus()}
-	st.Conditions = slices.Concat(o.gatewaysReady(), o.routesReady(), o.ingressesReady(), o.poolReady(), o.fieldsIgnored())
+	st.Conditions = slices.Concat(o.gatewaysReady(), o.routesReady(), o.ingressesReady(), o.poolReady(), o.fieldsIgnored(trimmed))
 	if len(o.routesNow) > 0 {
 		st.Conditions = append(st.Conditions, group.Collision(o.rivals, o.previous(llmstatus.ModelNameCollision))...)
 	}
@@ -171,8 +173,8 @@ func (o outcome) schedulerStatus() *v1alpha2.ObservedScheduler {
 	return observed
 }
 
-func (o outcome) fieldsIgnored() []api.Condition {
-	reason, notes := reasonNotHonoured, slices.Clone(o.ignored)
+func (o outcome) fieldsIgnored(more []string) []api.Condition {
+	reason, notes := reasonNotHonoured, slices.Concat(o.ignored, more)
 	for _, g := range o.gatewaysInUse() {
 		if g.hidden != nil {
 			reason = problem.OutOfScope

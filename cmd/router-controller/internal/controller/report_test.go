@@ -1,11 +1,14 @@
 package controller
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/status"
 	"github.com/quartet-serving/quartet/test/fixture"
@@ -139,6 +142,27 @@ func TestAddressesListTheNamesThatWorkThere(t *testing.T) {
 	if diff := cmp.Diff([][]string{{"@opt", "@sql"}, {"@opt", "opt", "@a b", "a b", "@sql", "sql"}}, got); diff != "" {
 		t.Errorf("models at / and at the service's path (-want +got):\n%s", diff)
 	}
+}
+
+func TestAddressesFitInAStatus(t *testing.T) {
+	var names, hosts, listeners []string
+	for i := range llm.MaxAdapters {
+		names = append(names, fmt.Sprintf("%0200d", i))
+	}
+	for i := range 16 {
+		hosts = append(hosts, fmt.Sprintf("h%d.example.com", i))
+		listeners = append(listeners, fmt.Sprintf("{name: l%d, protocol: HTTP, port: %d}", i, 8000+i))
+	}
+	st := newCluster(t,
+		chat().Spec(adapters(names...)).Spec("router: {route: {http: {spec: {hostnames: [%s]}}}}", strings.Join(hosts, ", ")),
+		defaultGateway().Spec("listeners: [%s]", strings.Join(listeners, ", ")),
+	).pass(t).status()
+	raw, err := json.Marshal(st)
+	check(t, err)
+	if len(raw) > 512<<10 || st.URL == "" {
+		t.Errorf("the status has %d bytes and the URL %q", len(raw), st.URL)
+	}
+	expectCondition(t, st, "RouterFieldsIgnored", "True NotHonoured", "only the first 128", "room to list the models")
 }
 
 func TestAMissingGatewayClassIsNamed(t *testing.T) {
