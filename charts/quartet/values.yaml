@@ -21,6 +21,19 @@ image:
 # and metrics.secure needs a binding from a cluster administrator. The install notes say more.
 watchNamespaces: []
 
+# What happens when a new Quartet, preset, stock runtime or ConfigMap would restart a running model.
+# Manual holds the update until the service's serving.kserve.io/rollout annotation changes.
+# Automatic sets that annotation, service by service.
+updatePolicy: Manual
+automaticUpdates:
+  # How many services of each kind restart at once.
+  maxAtOnce: 1
+  # Updates pause when a service's new pods fail, or it is not back after this long.
+  deadline: 1h
+
+# Where KServe runs, if not in the release's namespace. The controllers write nothing while it does.
+kserveNamespace: kserve
+
 rbac:
   # Let holders of Kubernetes' view, edit and admin roles use services, configs and runtimes.
   aggregateRoles: true
@@ -30,6 +43,24 @@ metrics:
   enabled: true
   # Use TLS, and admit only callers that are bound to the ClusterRole <name>-metrics-reader.
   secure: true
+  # These two need the Prometheus Operator's CRDs. Their labels are for your Prometheus's selectors.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    # Such as 30s. The default is Prometheus's own.
+    interval: ""
+    # A Secret in the release's namespace whose key "token" is sent in place of Prometheus's own token.
+    tokenSecret: ""
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Names of alerts to leave out.
+    disabled: []
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
 
 networkPolicy:
   # Confine the controllers' pods: metrics in, the API server out.
@@ -113,7 +144,15 @@ workloadController:
 # Routes requests to an LLMInferenceService: HTTPRoute, scheduler and InferencePool.
 routerController:
   enabled: true
+  # Every replica works on a share of the services, up to eight.
   replicas: 1
+  # A HorizontalPodAutoscaler, which takes the place of replicas. Only the router has one.
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 8
+    # The average use of a replica above which another is added.
+    targetCPU: 500m
   image:
     repository: ""
     tag: ""

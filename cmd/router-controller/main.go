@@ -7,6 +7,8 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/controller"
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/pluginconfig"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
@@ -19,6 +21,9 @@ func main() {
 		Summary: "router-controller keeps the routes, schedulers and pools of LLMInferenceServices.",
 		Types:   runtime.NewSchemeBuilder(gatewayv1.Install, pool.AddToScheme),
 		Setup:   controller.Setup,
-		Render:  app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.Preview},
+		// Every replica works, on the services of its own slots.
+		OwnElection: true,
+		Render:      app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.Preview},
+		Refusals:    []string{"RefsInvalid", pluginconfig.InvalidSchedulerConfig, group.TooManyMembers},
 	})
 }

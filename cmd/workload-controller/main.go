@@ -9,15 +9,20 @@ import (
 	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/controller"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/rollout"
 )
 
 func main() {
+	var updates rollout.Policy
 	app.Main(app.Component{
-		Name:    llmstatus.Workload.Name,
-		Summary: "Runs the model pods of LLMInferenceServices, with their Service, certificate and scalers.",
-		Types:   runtime.NewSchemeBuilder(lwsv1.AddToScheme, inferencev1.Install),
-		Setup:   controller.Setup,
-		Render:  app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.Render},
+		Name:     llmstatus.Workload.Name,
+		Summary:  "Runs the model pods of LLMInferenceServices, with their Service, certificate and scalers.",
+		Types:    runtime.NewSchemeBuilder(lwsv1.AddToScheme, inferencev1.Install),
+		Flags:    updates.BindFlags,
+		Setup:    func(a *app.App) error { return controller.Setup(a, &updates) },
+		Render:   app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.Render},
+		Refusals: []string{llm.ConfigNotFound, llm.CombineBaseError, llm.InvalidRenderedConfig},
 	})
 }

@@ -12,6 +12,9 @@ const (
 	// CRDFormat is the value of CRDFormatAnnotation on the CRDs of this release.
 	CRDFormat = "1"
 
+	// Category is on the CRDs of our services, so that discovery too can tell them from KServe's.
+	Category = "quartet"
+
 	// SeverityInfo marks a condition that is neither Ready nor one of its direct inputs.
 	SeverityInfo = "Info"
 )

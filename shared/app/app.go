@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
@@ -20,6 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/quartet-serving/quartet/shared/metrics"
+	"github.com/quartet-serving/quartet/shared/takeover"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
@@ -37,34 +40,58 @@ type App struct {
 	// Manager's client is for writes. Read through Watches: the manager's own cache is empty.
 	manager.Manager
 	watch.Scope
-	Name    string
-	Watches *watch.Set
-	Events  events.EventRecorder
+	Name     string
+	Watches  *watch.Set
+	Events   events.EventRecorder
+	Election Election
+	// DryRun is set under `plan`, where writes are recorded and so never reach a cache.
+	DryRun bool
+
+	guard *takeover.Guard
+	// first is the reconciler of services, which `plan` calls.
+	first reconcile.Reconciler
 }
 
 // Control runs a reconciler. Besides the sources, it is woken by whatever it Gets from Watches.
+// The reconciler of the component's services must be the first.
 func (a *App) Control(name string, r reconcile.Reconciler, sources ...source.Source) error {
 	tracker := a.Watches.NewTracker()
+	if a.first == nil {
+		a.first = r
+	}
+	if a.DryRun {
+		return nil
+	}
 	b := builder.ControllerManagedBy(a).Named(name).WatchesRawSource(tracker).WithOptions(controller.Options{
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](minBackoff, maxBackoff),
 	})
 	for _, src := range sources {
 		b = b.WatchesRawSource(src)
 	}
-	return b.Complete(tracker.Track(r))
+	return b.Complete(a.guard.Hold(tracker.Track(r)))
+}
+
+func findCluster(c Component) (*rest.Config, error) {
+	cluster, err := clientconfig.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("find the cluster (set KUBECONFIG, or run in a pod): %w", err)
+	}
+	cluster.UserAgent = c.Name + "/" + Version
+	return cluster, nil
 }
 
 func run(ctx context.Context, c Component, scheme *runtime.Scheme, opts *options) error {
-	cluster, err := clientconfig.GetConfig()
+	cluster, err := findCluster(c)
 	if err != nil {
-		return fmt.Errorf("find the cluster (set KUBECONFIG, or run in a pod): %w", err)
+		return err
 	}
-	cluster.UserAgent = c.Name + "/" + Version
-	mgr, err := manager.New(cluster, managerOptions(c.Name, scheme, opts))
+	cluster.Wrap(watch.Resuming)
+	cluster.Wrap(metrics.CountWrites(opts.scope.SystemNamespace))
+	mgr, err := manager.New(cluster, managerOptions(c, scheme, opts))
 	if err != nil {
 		return fmt.Errorf("make the manager: %w", err)
 	}
-	a := &App{Manager: mgr, Scope: opts.scope, Name: c.Name, Events: mgr.GetEventRecorder(c.Name)}
+	a := &App{Manager: mgr, Scope: opts.scope, Name: c.Name, Election: opts.election, Events: mgr.GetEventRecorder(c.Name)}
 	if a.Watches, err = watch.NewSet(mgr, opts.scope); err != nil {
 		return err
 	}
@@ -74,6 +101,9 @@ func run(ctx context.Context, c Component, scheme *runtime.Scheme, opts *options
 	if err := mgr.AddReadyzCheck("caches", a.Watches.Ready); err != nil {
 		return err
 	}
+	if err := a.addGuard(c, opts); err != nil {
+		return err
+	}
 	if err := c.Setup(a); err != nil {
 		return fmt.Errorf("set up %s: %w", c.Name, err)
 	}
@@ -81,11 +111,10 @@ func run(ctx context.Context, c Component, scheme *runtime.Scheme, opts *options
 	return mgr.Start(ctx)
 }
 
-func managerOptions(name string, scheme *runtime.Scheme, opts *options) manager.Options {
+func managerOptions(c Component, scheme *runtime.Scheme, opts *options) manager.Options {
 	m := manager.Options{
 		Scheme:                        scheme,
-		LeaderElection:                opts.leaderElect,
-		LeaderElectionID:              "quartet-" + name,
+		LeaderElectionID:              "quartet-" + c.Name,
 		LeaderElectionNamespace:       opts.scope.SystemNamespace,
 		LeaderElectionReleaseOnCancel: true,
 		HealthProbeBindAddress:        opts.probeAddress,
@@ -97,6 +126,7 @@ func managerOptions(name string, scheme *runtime.Scheme, opts *options) manager.
 			ReconciliationTimeout:   reconcileTimeout,
 		},
 	}
+	opts.election.configure(&m, c)
 	m.Cache.ReaderFailOnMissingInformer = true
 	if opts.metricsSecure {
 		m.Metrics.SecureServing, m.Metrics.FilterProvider = true, authorizeMetrics

@@ -32,37 +32,48 @@ type Component struct {
 	Flags func(*flag.FlagSet)
 	// Setup declares the watches and the controllers.
 	Setup func(*App) error
+	// OwnElection starts the controllers on every replica, and leaves App.Election to Setup.
+	OwnElection bool
 	// Render serves `render -f`.
 	Render Renderer
+	// Refusals are the component's own reasons for not acting on a service, which `plan` lists as blockers.
+	Refusals []string
 }
 
 type options struct {
-	scope          watch.Scope
-	leaderElect    bool
-	metricsAddress string
-	metricsSecure  bool
-	probeAddress   string
-	pprofAddress   string
-	workers        int
-	version        bool
-	log            zap.Options
+	scope           watch.Scope
+	kserveNamespace string
+	election        Election
+	metricsAddress  string
+	metricsSecure   bool
+	probeAddress    string
+	pprofAddress    string
+	workers         int
+	version         bool
+	log             zap.Options
 }
 
-// errUsage is a fault in the command line that the flag package has already explained.
-var errUsage = errors.New("usage")
+// exitCode sets the code that the process ends with, and adds nothing to what it prints.
+type exitCode int
+
+func (exitCode) Error() string { return "" }
+
+// errUsage marks a fault in the command line.
+const errUsage = exitCode(2)
 
 // Main runs the component, and exits.
 func Main(c Component) {
-	switch err := dispatch(c, os.Args[1:]); {
-	case err == nil, errors.Is(err, flag.ErrHelp):
-	case errors.Is(err, errUsage):
-		os.Exit(2)
-	default:
-		for line := range strings.Lines(err.Error()) {
-			fmt.Fprintf(os.Stderr, "%s: %s\n", c.Name, strings.TrimSuffix(line, "\n"))
-		}
-		os.Exit(1)
+	err := dispatch(c, os.Args[1:])
+	if err == nil || errors.Is(err, flag.ErrHelp) {
+		return
 	}
+	for line := range strings.Lines(err.Error()) {
+		if line = strings.TrimSuffix(line, "\n"); line != "" {
+			fmt.Fprintf(os.Stderr, "%s: %s\n", c.Name, line)
+		}
+	}
+	code, _ := errors.AsType[exitCode](err)
+	os.Exit(int(cmp.Or(code, 1)))
 }
 
 func dispatch(c Component, args []string) error {
@@ -72,6 +83,9 @@ func dispatch(c Component, args []string) error {
 	}
 	if len(args) > 0 && args[0] == "render" {
 		return render(c, scheme, args[1:])
+	}
+	if len(args) > 0 && args[0] == "plan" {
+		return plan(signals.SetupSignalHandler(), c, scheme, args[1:])
 	}
 	opts, err := parseFlags(c, args)
 	if err != nil {
@@ -96,16 +110,17 @@ func parseFlags(c Component, args []string) (*options, error) {
 Usage:
   %[2]s [flags]            run the controller
   %[2]s render -f FILE...  print the objects that it would make, with no cluster
+  %[2]s plan [flags]       say what it would change in a live cluster
 
 The system namespace is $POD_NAMESPACE, or kserve.`, c.Summary, c.Name))
-	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Work only while holding this component's Lease in the system namespace.")
+	o.election.bindFlags(flags)
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "The `address` of the metrics endpoint; 0 turns it off.")
 	flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "Serve metrics over HTTPS, to those whom RBAC allows to get /metrics.")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "The `address` of /healthz and /readyz; 0 turns them off.")
 	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "The `address` of the profiler; 0 turns it off.")
 	flags.IntVar(&o.workers, "workers", 8, "How many services are reconciled at once.")
 	flags.BoolVar(&o.version, "version", false, "Print the version and exit.")
-	flags.Func("watch-namespaces", "Serve only these `namespaces`, separated by commas. The default is all.", o.addNamespaces)
+	o.bindScope(flags)
 	clientconfig.RegisterFlags(flags)
 	o.log.BindFlags(flags)
 	if c.Flags != nil {
@@ -120,7 +135,12 @@ The system namespace is $POD_NAMESPACE, or kserve.`, c.Summary, c.Name))
 	case o.workers < 1:
 		return nil, fmt.Errorf("--workers is %d; it must be at least 1", o.workers)
 	}
-	return o, nil
+	return o, o.election.validate()
+}
+
+func (o *options) bindScope(flags *flag.FlagSet) {
+	flags.Func("watch-namespaces", "Serve only these `namespaces`, separated by commas. The default is all.", o.addNamespaces)
+	flags.StringVar(&o.kserveNamespace, "kserve-namespace", "kserve", "A `namespace`, beside the system one, in which to look for a running KServe.")
 }
 
 func (o *options) addNamespaces(list string) error {

@@ -99,6 +99,10 @@ func (p *pass) reclaim(ctx context.Context, want child) error {
 			return err
 		}
 	}
+	if p.dryRun {
+		// There will be no next pass.
+		return p.update(ctx, live, want)
+	}
 	want.kind.cache.AwaitWrite(ctx, live)
 	return errStale
 }

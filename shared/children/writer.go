@@ -43,6 +43,7 @@ type Writer struct {
 	owner    schema.GroupKind
 	selector labels.Selector
 	kinds    []*watched
+	dryRun   bool
 	// unsettled stands in for admittedAnnotation, by UID, where a webhook changes a child on every
 	// write, and so also on the one that sets the annotation.
 	unsettled sync.Map
@@ -56,7 +57,7 @@ type watched struct {
 // NewWriter caches the given kinds. The selector must match every child of this controller and none
 // of another's, since it is what divides a service's children between controllers.
 func NewWriter(a *app.App, owner schema.GroupKind, selector labels.Selector, kinds ...Kind) *Writer {
-	w := &Writer{client: a.GetClient(), live: a.GetAPIReader(), inputs: a.Watches, events: a.Events, owner: owner, selector: selector}
+	w := &Writer{client: a.GetClient(), live: a.GetAPIReader(), inputs: a.Watches, events: a.Events, owner: owner, selector: selector, dryRun: a.DryRun}
 	for _, kind := range kinds {
 		w.kinds = append(w.kinds, &watched{Kind: kind, cache: a.Watches.PrivateCache(watch.Kind{
 			Object:   kind.object,

@@ -28,6 +28,11 @@ const (
 // precedence orders the causes when pods have several. The earlier tends to explain the later.
 var precedence = []string{ModelDownloadFailed, OutOfMemory, ImagePullFailed, ContainerConfig, Unschedulable, CrashLoop, PodRejected}
 
+// IsCause reports whether a condition's reason is one of this package's: something is wrong with pods.
+func IsCause(reason string) bool {
+	return slices.Contains(precedence, reason) || reason == QuotaExceeded || reason == PodsRefused
+}
+
 const initializer = "storage-initializer"
 
 // Pods returns the most telling fault among the pods, or nil. The answer does not depend on their

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -121,6 +120,9 @@ func (c *Cache) AwaitChange(ctx context.Context, obj client.Object) {
 }
 
 func (c *Cache) await(ctx context.Context, obj client.Object, done func(seen client.Object) bool) {
+	if c.set.noWrites {
+		return
+	}
 	aboutOneSecond := wait.Backoff{Duration: time.Millisecond, Factor: 1.5, Steps: 17}
 	_ = wait.ExponentialBackoffWithContext(ctx, aboutOneSecond, func(ctx context.Context) (bool, error) {
 		seen := c.newObject()
@@ -153,7 +155,9 @@ func (c *Cache) current() *informerCache {
 }
 
 func (c *Cache) start(ctx context.Context) error {
-	informers, err := cache.New(c.set.mgr.GetConfig(), c.options())
+	syncCtx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
+	informers, err := cache.New(c.set.mgr.GetConfig(), c.options(refuse))
 	if err != nil {
 		return err
 	}
@@ -171,10 +175,10 @@ func (c *Cache) start(ctx context.Context) error {
 			log.FromContext(ctx).Error(err, "A cache stopped", "kind", c.gvk.Kind)
 		}
 	}()
-	syncCtx, cancel := context.WithTimeout(ctx, syncTimeout)
+	syncCtx, cancel := context.WithTimeout(syncCtx, syncTimeout)
 	defer cancel()
 	if !informers.WaitForCacheSync(syncCtx) {
-		return errors.New("the first list did not finish; check the controller's RBAC")
+		return fmt.Errorf("the first list did not finish: %w", context.Cause(syncCtx))
 	}
 
 	c.mu.Lock()
@@ -193,7 +197,8 @@ func (c *Cache) start(ctx context.Context) error {
 	return nil
 }
 
-func (c *Cache) options() cache.Options {
+// options tells refuse of an error that would keep the first list from ever finishing.
+func (c *Cache) options(refuse func(error)) cache.Options {
 	mgr := c.set.mgr
 	opts := cache.Options{
 		HTTPClient:                  mgr.GetHTTPClient(),
@@ -204,6 +209,9 @@ func (c *Cache) options() cache.Options {
 		DefaultLabelSelector:        c.Selector,
 		DefaultTransform:            c.Transform,
 		DefaultWatchErrorHandler: func(ctx context.Context, r *toolscache.Reflector, err error) {
+			if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+				refuse(err)
+			}
 			if !c.vanished(err) {
 				toolscache.DefaultWatchErrorHandler(ctx, r, err)
 			}

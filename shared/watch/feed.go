@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -78,21 +79,18 @@ func (f *feed) follow(ctx context.Context, served bool) error {
 	return nil
 }
 
-// NeedLeaderElection is false so that a standby replica keeps its caches warm.
-func (s *Set) NeedLeaderElection() bool { return false }
+// GetCache makes the manager treat the Set as a cache: it runs on standby replicas too, and stops
+// after the controllers. A reconcile that outlived it would find everything gone.
+func (s *Set) GetCache() cache.Cache { return s.mgr.GetCache() }
 
 // Start syncs every watch, and then follows the optional kinds until ctx ends.
 func (s *Set) Start(ctx context.Context) error {
 	ctx = log.IntoContext(ctx, s.mgr.GetLogger().WithName("watch"))
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(s.mgr.GetConfig(), s.mgr.GetHTTPClient())
-	if err != nil {
-		return fmt.Errorf("make a discovery client: %w", err)
-	}
 	ticker := time.NewTicker(discoveryInterval)
 	defer ticker.Stop()
 	for {
 		// Nothing is reconciled until one pass has succeeded: failing to look is not finding nothing.
-		switch err := s.followAll(ctx, client); {
+		switch err := s.Sync(ctx); {
 		case ctx.Err() != nil:
 			return nil
 		case err != nil:
@@ -109,8 +107,9 @@ func (s *Set) Start(ctx context.Context) error {
 	}
 }
 
-func (s *Set) followAll(ctx context.Context, client discovery.ServerResourcesInterface) error {
-	served, err := s.discover(client)
+// Sync starts and stops watches once, to match what is served now. Those it starts last until ctx ends.
+func (s *Set) Sync(ctx context.Context) error {
+	served, err := s.discover()
 	if err != nil {
 		return err
 	}
@@ -124,7 +123,11 @@ func (s *Set) followAll(ctx context.Context, client discovery.ServerResourcesInt
 }
 
 // discover asks once for each API version that holds an optional kind.
-func (s *Set) discover(client discovery.ServerResourcesInterface) (map[schema.GroupVersionKind]bool, error) {
+func (s *Set) discover() (map[schema.GroupVersionKind]bool, error) {
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(s.mgr.GetConfig(), s.mgr.GetHTTPClient())
+	if err != nil {
+		return nil, fmt.Errorf("make a discovery client: %w", err)
+	}
 	served := map[schema.GroupVersionKind]bool{}
 	asked := map[schema.GroupVersion]bool{}
 	for _, f := range s.feeds {

@@ -73,8 +73,9 @@ type Set struct {
 	named  map[schema.GroupVersionKind]*named
 	reads  *readIndex
 
-	synced  chan struct{}
-	recheck chan struct{}
+	noWrites bool
+	synced   chan struct{}
+	recheck  chan struct{}
 }
 
 var _ Reader = (*Set)(nil)
@@ -152,6 +153,12 @@ func (s *Set) Installed(ctx context.Context, obj client.Object) bool {
 	s.reads.record(ctx, objectRef{gvk: gvk})
 	return s.feedOf(gvk).running()
 }
+
+// ExpectNoWrites turns Cache.AwaitWrite and AwaitChange off, for a dry run.
+func (s *Set) ExpectNoWrites() { s.noWrites = true }
+
+// Synced is closed once every watch has synced.
+func (s *Set) Synced() <-chan struct{} { return s.synced }
 
 // Ready is a readiness check that passes once every watch has synced.
 func (s *Set) Ready(*http.Request) error {

@@ -11,6 +11,8 @@ spec:
     webhook: null
   group: serving.kserve.io
   names:
+    categories:
+    - quartet
     kind: LLMInferenceService
     listKind: LLMInferenceServiceList
     plural: llminferenceservices

@@ -109,8 +109,13 @@ systemRules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
-{{- if and .Values.metrics.enabled .Values.metrics.secure }}
 clusterRules:
+  # To see whether KServe still runs.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [llminferenceservice-kserve-controller-manager, kserve-controller-manager-leader-lock]
+    verbs: [get]
+{{- if and .Values.metrics.enabled .Values.metrics.secure }}
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

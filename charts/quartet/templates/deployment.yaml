@@ -8,7 +8,9 @@ metadata:
   labels:
     {{- toYaml .labels | nindent 4 }}
 spec:
+  {{- if not (dig "autoscaling" "enabled" false .values) }}
   replicas: {{ int .values.replicas }}
+  {{- end }}
   selector:
     matchLabels:
       {{- toYaml .selector | nindent 6 }}
@@ -50,6 +52,14 @@ spec:
             {{- end }}
             {{- with $.Values.watchNamespaces }}
             - --watch-namespaces={{ join "," . }}
+            {{- end }}
+            {{- if has .name (list "workload-controller" "isvc-controller") }}
+            - --update-policy={{ $.Values.updatePolicy }}
+            - --max-updates={{ $.Values.automaticUpdates.maxAtOnce }}
+            - --update-deadline={{ $.Values.automaticUpdates.deadline }}
+            {{- end }}
+            {{- if ne $.Values.kserveNamespace "kserve" }}
+            - --kserve-namespace={{ $.Values.kserveNamespace }}
             {{- end }}
             {{- range .values.extraArgs }}
             - {{ quote . }}

@@ -9,7 +9,7 @@ import (
 
 // LLMInferenceService runs a language model and, if asked, routes requests to it.
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:shortName=llmisvc
+// +kubebuilder:resource:shortName=llmisvc,categories=quartet
 // +kubebuilder:subresource:status
 // +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
 // +kubebuilder:printcolumn:name="URL",type=string,JSONPath=`.status.url`

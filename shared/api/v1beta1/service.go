@@ -8,7 +8,7 @@ import (
 
 // InferenceService serves a model, with an optional transformer and explainer.
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:shortName=isvc
+// +kubebuilder:resource:shortName=isvc,categories=quartet
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="URL",type=string,JSONPath=`.status.url`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`

@@ -5,13 +5,10 @@
 package controller
 
 import (
-	"fmt"
-
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
@@ -26,6 +23,8 @@ import (
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/diagnose"
+	"github.com/quartet-serving/quartet/shared/metrics"
+	"github.com/quartet-serving/quartet/shared/rollout"
 	"github.com/quartet-serving/quartet/shared/status"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
@@ -46,8 +45,8 @@ func keepDefaultClass(live, want *networkingv1.Ingress) {
 }
 
 // Setup starts the controller of services, and the one that warns of faulty runtimes.
-func Setup(a *app.App) error {
-	version, err := serverVersion(a)
+func Setup(a *app.App, updates *rollout.Policy) error {
+	version, err := a.ServerVersion()
 	if err != nil {
 		return err
 	}
@@ -77,6 +76,9 @@ func Setup(a *app.App) error {
 	if len(a.Namespaces) > 0 {
 		r.inputs = runtimes.WithStock(a.Watches)
 	}
+	if err := metrics.ReportFleet(a, a.Watches, services); err != nil {
+		return err
+	}
 	// Every update of a service passes, our own status writes too. The index of runtimes is built from
 	// the status, so a runtime that changed just before a write is noticed only by the pass after it.
 	err = a.Control("inferenceservice", r, append(r.children.Sources(),
@@ -89,17 +91,8 @@ func Setup(a *app.App) error {
 	if err != nil {
 		return err
 	}
+	if err := updates.Start(a, services, r.children); err != nil {
+		return err
+	}
 	return a.Control("servingruntime", runtimeChecker{a}, local.Source(&handler.EnqueueRequestForObject{}, edited), cluster.Source(&handler.EnqueueRequestForObject{}, edited))
-}
-
-func serverVersion(a *app.App) (string, error) {
-	server, err := discovery.NewDiscoveryClientForConfigAndClient(a.GetConfig(), a.GetHTTPClient())
-	if err != nil {
-		return "", err
-	}
-	version, err := server.ServerVersion()
-	if err != nil {
-		return "", fmt.Errorf("ask the API server for its version: %w", err)
-	}
-	return version.GitVersion, nil
 }

@@ -5,10 +5,7 @@
 package controller
 
 import (
-	"fmt"
-
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
@@ -21,12 +18,14 @@ import (
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/metrics"
+	"github.com/quartet-serving/quartet/shared/rollout"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
 // Setup starts the controller of services and the controller of configs.
-func Setup(a *app.App) error {
-	version, err := serverVersion(a)
+func Setup(a *app.App, updates *rollout.Policy) error {
+	version, err := a.ServerVersion()
 	if err != nil {
 		return err
 	}
@@ -48,23 +47,17 @@ func Setup(a *app.App) error {
 		status:        llmstatus.NewWriter(a, llmstatus.Workload, services),
 		serverVersion: version,
 	}
+	if err := metrics.ReportFleet(a, a.Watches, services); err != nil {
+		return err
+	}
 	sources := append(r.children.Sources(),
 		services.Source(&handler.EnqueueRequestForObject{}, llmstatus.Workload.Wakes(nil)),
 		llm.WatchPods(a.Watches, workload.Pods))
 	if err := a.Control("workload", r, sources...); err != nil {
 		return err
 	}
+	if err := updates.Start(a, services, r.children); err != nil {
+		return err
+	}
 	return configs.Setup(a, configCache, services)
-}
-
-func serverVersion(a *app.App) (string, error) {
-	server, err := discovery.NewDiscoveryClientForConfigAndClient(a.GetConfig(), a.GetHTTPClient())
-	if err != nil {
-		return "", err
-	}
-	version, err := server.ServerVersion()
-	if err != nil {
-		return "", fmt.Errorf("ask the API server for its version: %w", err)
-	}
-	return version.GitVersion, nil
 }

@@ -1,0 +1,109 @@
+package rollout
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/diagnose"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/status"
+)
+
+// flightAnnotation is on a service from its release until it is back.
+const flightAnnotation = names.Prefix + "updating"
+
+type flight struct {
+	Since time.Time `json:"since"`
+	// Proven is how many of the service's templates had had a ready pod. A released template loses its
+	// proof in the write that ends UpdatePending, so the count tells of workloads that another
+	// controller owns, while Ready is still True from the old pods.
+	Proven int `json:"proven"`
+}
+
+func (f flight) String() string {
+	// A time of our own always encodes.
+	raw, _ := json.Marshal(f)
+	return string(raw)
+}
+
+// service is what the decision goes by.
+type service struct {
+	*unstructured.Unstructured
+	flight *flight
+	proven int
+	// gone is stopped or being deleted. Rolling is set only for a service in flight.
+	pending, ready, failing, gone, rolling bool
+}
+
+func observe(obj *unstructured.Unstructured) service {
+	stored := status.Of[api.Status](obj)
+	s := service{
+		Unstructured: obj,
+		pending:      status.IsTrue(stored.Conditions, "UpdatePending"),
+		ready:        status.IsTrue(stored.Conditions, status.Ready),
+		failing:      slices.ContainsFunc(stored.Conditions, func(c api.Condition) bool { return diagnose.IsCause(c.Reason) }),
+		gone:         names.Stopped(obj) || obj.GetDeletionTimestamp() != nil,
+	}
+	for key := range stored.Annotations {
+		if strings.HasPrefix(key, names.Prefix) && strings.Contains(key, "proven") {
+			s.proven++
+		}
+	}
+	if text, ok := obj.GetAnnotations()[flightAnnotation]; ok {
+		s.flight = &flight{}
+		// A damaged record is a flight that began long ago.
+		_ = json.Unmarshal([]byte(text), s.flight)
+	}
+	return s
+}
+
+// rolling reports whether a Deployment still has old pods, or too few new ones. A LeaderWorkerSet
+// needs no such look, since it is not available until all its groups are updated.
+func rolling(owned children.Set) bool {
+	return slices.ContainsFunc(children.All[*appsv1.Deployment](owned), func(d *appsv1.Deployment) bool {
+		return !diagnose.Current(d.Status.ObservedGeneration, d.Generation) ||
+			d.Status.UpdatedReplicas < d.Status.Replicas || d.Status.AvailableReplicas < ptr.Deref(d.Spec.Replicas, 1)
+	})
+}
+
+type step struct {
+	landed, release []service
+	// flying counts the services that stay in flight, and stuck is the first that has failed.
+	flying int
+	stuck  *service
+}
+
+// decide releases only services that are Ready and whole: of any other, nobody could say whether
+// the update broke it.
+func (p Policy) decide(fleet []service, now time.Time) step {
+	var next step
+	for _, s := range fleet {
+		switch {
+		case s.flight == nil:
+			if s.pending && s.ready && !s.failing && !s.gone {
+				next.release = append(next.release, s)
+			}
+		case s.gone || !s.pending && s.ready && !s.rolling && s.proven >= s.flight.Proven:
+			next.landed = append(next.landed, s)
+		default:
+			next.flying++
+			if next.stuck == nil && (s.failing || now.Sub(s.flight.Since) > p.deadline) {
+				next.stuck = &s
+			}
+		}
+	}
+	free := max(p.maxInFlight-next.flying, 0)
+	if next.stuck != nil {
+		free = 0
+	}
+	next.release = next.release[:min(len(next.release), free)]
+	return next
+}

@@ -1,0 +1,181 @@
+// Package rollout releases held updates by itself, a few services at a time.
+//
+// It does what a careful operator would: it sets the rollout annotation on a service, waits until
+// the service is back, and stops for good when one does not come back. Its whole state is an
+// annotation on each service in flight, so a restart loses nothing.
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// recheck notices a finished rollout that changed no status, and a missed deadline. It reads caches alone.
+const recheck = 2 * time.Second
+
+var (
+	inFlightGauge = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "quartet_updates_in_flight", Help: "Services that were released automatically and are not back yet.",
+	})
+	pausedGauge = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "quartet_updates_paused", Help: "1 while automatic updates wait for a service that failed to come back, else 0.",
+	})
+)
+
+// Policy says whether held updates are released automatically.
+type Policy struct {
+	automatic   bool
+	maxInFlight int
+	deadline    time.Duration
+}
+
+// BindFlags registers the policy's flags.
+func (p *Policy) BindFlags(flags *flag.FlagSet) {
+	flags.Func("update-policy", "`Manual` holds platform updates until a service's rollout annotation changes; Automatic releases them. (default Manual)",
+		func(value string) error {
+			if p.automatic = value == "Automatic"; !p.automatic && value != "Manual" {
+				return errors.New("write Manual or Automatic")
+			}
+			return nil
+		})
+	p.maxInFlight = 1
+	flags.Func("max-updates", "How many services an automatic update restarts at once, as a `number`. (default 1)", func(value string) (err error) {
+		if p.maxInFlight, err = strconv.Atoi(value); err != nil || p.maxInFlight < 1 {
+			return errors.New("write a whole number from 1 up")
+		}
+		return nil
+	})
+	flags.DurationVar(&p.deadline, "update-deadline", time.Hour, "How long a service may take to come back before automatic updates pause.")
+}
+
+// Start runs the releases, if the policy asks for them. Writer holds the services' Deployments.
+func (p *Policy) Start(a *app.App, services *watch.Cache, writer *children.Writer) error {
+	metrics.Registry.MustRegister(inFlightGauge, pausedGauge)
+	if !p.automatic {
+		return nil
+	}
+	// The fleet is one item of work, so no two passes count the free places at once.
+	toFleet := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, service client.Object) []reconcile.Request {
+		if s := observe(service.(*unstructured.Unstructured)); !s.pending && s.flight == nil {
+			return nil
+		}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: "fleet"}}}
+	})
+	return a.Control("rollout", &releaser{App: a, policy: *p, services: services, children: writer}, services.Source(toFleet))
+}
+
+type releaser struct {
+	*app.App
+	policy   Policy
+	services *watch.Cache
+	children *children.Writer
+	// announced is the service that the pause was last blamed on.
+	announced client.ObjectKey
+}
+
+func (r *releaser) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	fleet, err := r.observe(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	now := time.Now()
+	step := r.policy.decide(fleet, now)
+	inFlightGauge.Set(float64(step.flying + len(step.release)))
+	r.announce(ctx, step)
+
+	for _, s := range step.landed {
+		err = errors.Join(err, r.annotate(ctx, s, func(annotations map[string]string) { delete(annotations, flightAnnotation) }))
+	}
+	for _, s := range step.release {
+		err = errors.Join(err, r.annotate(ctx, s, func(annotations map[string]string) {
+			annotations[names.RolloutAnnotation] = "automatic-" + now.UTC().Format("20060102T150405.000Z")
+			annotations[flightAnnotation] = flight{Since: now.UTC().Truncate(time.Second), Proven: s.proven}.String()
+		}))
+	}
+	if err != nil || step.flying+len(step.release) == 0 {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: recheck}, nil
+}
+
+func (r *releaser) observe(ctx context.Context) ([]service, error) {
+	list := watch.UnstructuredList(r.services.GroupVersionKind())
+	if err := r.services.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list services: %w", err)
+	}
+	var fleet []service
+	for i := range list.Items {
+		s := observe(&list.Items[i])
+		if s.flight != nil {
+			owned, err := r.children.Observe(ctx, s)
+			if err != nil {
+				return nil, err
+			}
+			s.rolling = rolling(owned)
+		}
+		fleet = append(fleet, s)
+	}
+	slices.SortFunc(fleet, func(a, b service) int {
+		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return fleet, nil
+}
+
+// annotate waits for the cache, or the next pass could count this service's place as free.
+func (r *releaser) annotate(ctx context.Context, s service, edit func(map[string]string)) error {
+	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+		Namespace: s.GetNamespace(), Name: s.GetName(), ResourceVersion: s.GetResourceVersion(), Annotations: s.GetAnnotations(),
+	}}
+	before.SetGroupVersionKind(s.GroupVersionKind())
+	after := before.DeepCopy()
+	if after.Annotations == nil {
+		after.Annotations = map[string]string{}
+	}
+	edit(after.Annotations)
+	switch err := r.GetClient().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); {
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		// The change that won brings the fleet back.
+		return nil
+	case err != nil:
+		return fmt.Errorf("annotate %s: %w", client.ObjectKeyFromObject(s), err)
+	}
+	r.services.AwaitWrite(ctx, after)
+	return nil
+}
+
+func (r *releaser) announce(ctx context.Context, step step) {
+	if step.stuck == nil {
+		pausedGauge.Set(0)
+		r.announced = client.ObjectKey{}
+		return
+	}
+	pausedGauge.Set(1)
+	if key := client.ObjectKeyFromObject(step.stuck); key != r.announced {
+		r.announced = key
+		log.FromContext(ctx).Info("Automatic updates are paused", "service", key)
+		r.Events.Eventf(step.stuck.Unstructured, nil, corev1.EventTypeWarning, "AutomaticUpdatesPaused", "Release",
+			"This service has not come back from an automatic update, so no more are released. Mend it, or remove its annotation %s", flightAnnotation)
+	}
+}
