@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +21,16 @@ import (
 )
 
 // waiting holds the reasons that every healthy service passes through.
-var waiting = []string{report.Starting, network.ParentStatusNotAvailable, status.ReasonProgressing, status.ReasonStopped}
+var waiting = []string{
+	report.Starting, network.ParentStatusNotAvailable, status.ReasonProgressing, status.ReasonStopped, "NewReplicaSetAvailable", "MinimumReplicasAvailable",
+}
+
+// isFault looks at both reasons of a multi-node predictor, as in "head: A, worker: B".
+func isFault(reason string) bool {
+	return slices.ContainsFunc(strings.Split(reason, ", "), func(part string) bool {
+		return !slices.Contains(waiting, strings.TrimSpace(part[strings.Index(part, ":")+1:]))
+	})
+}
 
 // announce records that a service came up, went down, met a new fault, or has settings with no effect.
 func (r *reconciler) announce(service client.Object, change status.Change[report.Status]) {
@@ -31,7 +41,7 @@ func (r *reconciler) announce(service client.Object, change status.Change[report
 		return ptr.Deref(status.Find(change.Before.Conditions, conditionType), before), ptr.Deref(status.Find(change.After.Conditions, conditionType), after)
 	}
 	before, after := both(status.Ready)
-	wasReady, newFault := before.Status == metav1.ConditionTrue, after.Reason != before.Reason && !slices.Contains(waiting, after.Reason)
+	wasReady, newFault := before.Status == metav1.ConditionTrue, after.Reason != before.Reason && isFault(after.Reason)
 	switch {
 	case after.Status == metav1.ConditionTrue && !wasReady:
 		r.Events.Eventf(service, nil, corev1.EventTypeNormal, "InferenceServiceReady", "Report", "The service is ready")

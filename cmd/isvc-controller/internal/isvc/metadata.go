@@ -42,9 +42,11 @@ var private = []string{
 	"deployment.kubernetes.io/revision",
 }
 
-// offPod keys reach a component's objects but not its pods, so that a change to how a model is
-// scaled or exposed does not restart it.
-var offPod = []string{AutoscalerClassAnnotation, IngressClassAnnotation, TLSSecretAnnotation, GatewayAnnotation, VisibilityLabel}
+// routing annotations reach routes alone.
+var routing = []string{IngressClassAnnotation, TLSSecretAnnotation, GatewayAnnotation}
+
+// offPod keys never reach pods, so that a change to how a model is scaled or exposed does not restart it.
+var offPod = append([]string{AutoscalerClassAnnotation, VisibilityLabel}, routing...)
 
 // AppOf returns the value of AppLabel on the pods of a Deployment.
 func AppOf(workload string) string { return "isvc." + workload }
@@ -66,7 +68,7 @@ func (s *Service) Metadata(c *Component, workload string, labels, annotations ma
 	return metav1.ObjectMeta{
 		Name: workload, Namespace: s.Namespace,
 		Labels:      Layers(labels, s.Labels, c.Labels, Selector(workload), map[string]string{NameLabel: s.Name, ComponentLabel: string(c.Type)}),
-		Annotations: propagated(Layers(annotations, s.Annotations, c.Annotations), cfg.InferenceService.ServiceAnnotationDisallowedList),
+		Annotations: propagated(Layers(annotations, s.Annotations, c.Annotations), slices.Concat(routing, cfg.InferenceService.ServiceAnnotationDisallowedList)),
 	}
 }
 

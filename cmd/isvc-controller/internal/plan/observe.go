@@ -61,6 +61,9 @@ type Part struct {
 	Choice *runtimes.Choice
 }
 
+// Routing stands in a ComponentError for the routes, whose condition is IngressReady.
+const Routing v1beta1.ComponentType = "ingress"
+
 // ComponentError says whose condition an error belongs on.
 type ComponentError struct {
 	Type v1beta1.ComponentType

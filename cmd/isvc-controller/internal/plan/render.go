@@ -19,6 +19,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/problem"
 )
 
 // Plan is what a service should have. That of a stopped service is empty.
@@ -67,6 +68,10 @@ func Render(o *Observed, ready map[string]bool) (*Plan, error) {
 		}
 	}
 	r.addRoutes()
+	if fault := problem.From(r.RouteFault); fault != nil && fault.Reason == problem.InvalidSpec {
+		// The tenant's own mistake holds back the whole edit that it came with.
+		return nil, &ComponentError{Routing, fault}
+	}
 	return r.Plan, nil
 }
 

@@ -79,6 +79,7 @@ func (in Input) addWorker(w *Workloads) error {
 	head.Image = in.image(head)
 	setEnv(head, "MODEL_NAME", in.Service.Name)
 	setEnv(head, "MODEL_DIR", storage.ModelPath)
+	setEnv(worker, nameEnv, in.Service.Name)
 	setEnv(worker, "ISVC_NAME", in.Service.Name)
 	w.SetGeneration(strconv.FormatInt(in.Service.Generation, 10))
 	w.SizeWorkers()

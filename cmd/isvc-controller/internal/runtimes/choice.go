@@ -3,6 +3,7 @@ package runtimes
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -46,10 +47,12 @@ func Recall(annotations map[string]string) *Choice {
 
 // Encode returns the value of ChoiceAnnotation.
 func (c Choice) Encode() string {
+	c.Runtime = new(*c.Runtime)
+	c.Runtime.Content = c.Runtime.podContent()
 	raw, _ := json.Marshal(c) // It holds only strings and what was decoded from JSON.
-	if len(raw) > maxChoice && c.Runtime.Content != nil {
-		c.Runtime = &Runtime{Name: c.Runtime.Name, Cluster: c.Runtime.Cluster}
-		return c.Encode()
+	if len(raw) > maxChoice {
+		c.Runtime.Content = nil
+		raw, _ = json.Marshal(c)
 	}
 	return string(raw)
 }
@@ -80,19 +83,24 @@ func (c Catalog) Choose(ask Ask, previous *Choice, rollout string, hold bool) (*
 	return choice, nil
 }
 
-func (r *Runtime) hash() string { return pin.HashInputs(r.Kind(), r.Name, r.ServerType, r.Content) }
+func (r *Runtime) hash() string {
+	return pin.HashInputs(r.Kind(), r.Name, r.ServerType, r.podContent())
+}
+
+// podContent is the spec without the fields that only decide who may use it.
+func (r *Runtime) podContent() map[string]any {
+	content := maps.Clone(r.Content)
+	for _, key := range []string{"supportedModelFormats", "protocolVersions", "disabled"} {
+		delete(content, key)
+	}
+	return content
+}
 
 // TenantInputs is the part of the runtime that rolls its pods when it changes. For a stock runtime
 // that is nothing, since an upgrade of the chart must restart no model.
-func (r *Runtime) TenantInputs() any {
+func (r *Runtime) TenantInputs() []any {
 	if r.Stock {
 		return nil
 	}
-	inputs := map[string]any{"serverType": r.ServerType}
-	for key, value := range r.Content {
-		if key != "supportedModelFormats" && key != "protocolVersions" && key != "disabled" {
-			inputs[key] = value
-		}
-	}
-	return inputs
+	return []any{r.ServerType, r.podContent()}
 }

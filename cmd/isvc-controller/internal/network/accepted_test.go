@@ -1,0 +1,38 @@
+package network
+
+import (
+	"testing"
+
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	"sigs.k8s.io/yaml"
+)
+
+func TestVerdict(t *testing.T) {
+	const accepted, resolved = `{type: Accepted, status: "True", observedGeneration: 2}, `, `{type: ResolvedRefs, status: "True"}, `
+	for name, tc := range map[string]struct {
+		gateway, conditions, reason string
+		lags                        bool
+	}{
+		"accepted and resolved":      {"ours", accepted + resolved, "", false},
+		"by another Gateway":         {"theirs", accepted + resolved, ParentStatusNotAvailable, false},
+		"only accepted":              {"ours", accepted, ParentStatusNotAvailable, false},
+		"undecided":                  {"ours", accepted + `{type: ResolvedRefs, status: Unknown}`, ParentStatusNotAvailable, false},
+		"for an earlier generation":  {"ours", resolved + `{type: Accepted, status: "True", observedGeneration: 1}`, ParentStatusNotAvailable, true},
+		"refused":                    {"ours", accepted + `{type: ResolvedRefs, status: "False", reason: BackendNotFound}`, "BackendNotFound", false},
+		"refused in an earlier form": {"ours", resolved + `{type: Accepted, status: "False", reason: Old, observedGeneration: 1}`, ParentStatusNotAvailable, false},
+		"not partially invalid":      {"ours", accepted + resolved + `{type: PartiallyInvalid, status: "False"}`, "", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var route gatewayv1.HTTPRoute
+			err := yaml.UnmarshalStrict([]byte(`{metadata: {namespace: team, generation: 2}, spec: {parentRefs: [{name: ours, namespace: team}]}, `+
+				`status: {parents: [{parentRef: {name: `+tc.gateway+`}, conditions: [`+tc.conditions+`]}]}}`), &route)
+			if err != nil {
+				t.Fatal(err)
+			}
+			fault, lags := Verdict(&route, "Predictor")
+			if (fault == nil) != (tc.reason == "") || fault != nil && fault.Reason != tc.reason || lags != tc.lags {
+				t.Errorf("got %+v with lags %t, want %q with lags %t", fault, lags, tc.reason, tc.lags)
+			}
+		})
+	}
+}

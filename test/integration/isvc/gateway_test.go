@@ -1,0 +1,129 @@
+package isvc_test
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/test/fixture"
+	"github.com/quartet-serving/quartet/test/testenv"
+)
+
+const useGateway = `{"enableGatewayApi": true}`
+
+func route(name string) *gatewayv1.HTTPRoute {
+	GinkgoHelper()
+	return testenv.Await[gatewayv1.HTTPRoute](env, ns, name)
+}
+
+func weights(name string) (words []string) {
+	GinkgoHelper()
+	for _, backend := range route(name).Spec.Rules[0].BackendRefs {
+		words = append(words, fmt.Sprintf("%s=%d", backend.Name, *backend.Weight))
+	}
+	return words
+}
+
+// serveByGateway is serve for a service named m that has only a predictor.
+func serveByGateway(b *fixture.Builder) *unstructured.Unstructured {
+	GinkgoHelper()
+	service := create(b)
+	markAvailable("m-predictor")
+	env.Accept(route("m-predictor"), route("m"))
+	env.AwaitCondition(service, "Ready", "True", "")
+	return service
+}
+
+var _ = Describe("HTTPRoutes", func() {
+	It("are ready only once their own Gateway has accepted each", func() {
+		env.SetConfig("ingress", useGateway)
+		service := create(sklearn("m").Spec(withTransformer))
+		markAvailable("m-predictor")
+		env.Accept(route("m-predictor"))
+		env.AwaitCondition(service, "IngressReady", "False", "Transformer Deployment NotReady")
+		Expect(env.List(fixture.HTTPRoute, ns)).To(HaveLen(1))
+
+		markAvailable("m-transformer")
+		env.AwaitCondition(service, "Ready", "False", "ParentStatusNotAvailable", "Gateway kserve/kserve-ingress-gateway", "m-transformer")
+		env.Accept(route("m-transformer"))
+		env.Refuse(route("m"), testenv.Refusal{Condition: "Accepted", Reason: "NotAllowedByListeners", Message: "no listener admits it"})
+		env.AwaitCondition(service, "Ready", "False", "NotAllowedByListeners", "InferenceService no listener admits it")
+		Expect(statusOf(service).URL).To(BeEmpty())
+
+		env.Accept(route("m"))
+		env.AwaitCondition(service, "Ready", "True", "")
+		Expect(statusOf(service).URL).To(Equal("http://" + host("m")))
+		Expect(weights("m")).To(Equal([]string{"m-transformer=1"}))
+	})
+
+	It("move to the Gateway that the service names, whose word is then needed", func() {
+		env.SetConfig("ingress", useGateway)
+		service := serveByGateway(sklearn("m"))
+		env.Annotate(service, "serving.kserve.io/gateway", "tenant")
+		env.AwaitCondition(service, "Ready", "False", "ParentStatusNotAvailable", "Gateway "+ns+"/tenant")
+		Expect(route("m").Spec.ParentRefs).To(ConsistOf(HaveField("Name", BeEquivalentTo("tenant"))))
+	})
+
+	It("can do without regular expressions and timeouts", func() {
+		env.SetConfig("ingress", `{"enableGatewayApi": true, "disableHTTPRouteTimeout": true, "ingressDomain": "example.com", "pathTemplate": "/{{.Namespace}}/{{.Name}}"}`)
+		create(custom("m", `ports: [{name: web, containerPort: 8080}, {name: grpc, containerPort: 9000}]`).Spec(withExplainer))
+		markAvailable("m-predictor", "m-explainer")
+		Expect(route("m").Spec.Rules).To(HaveLen(3))
+		for _, name := range []string{"m", "m-predictor", "m-explainer", "m-path"} {
+			Expect(route(name).Spec.Rules).To(HaveEach(And(HaveField("Timeouts", BeNil()), HaveField("Matches", HaveEach(And(
+				HaveField("Headers", BeEmpty()), HaveField("Path.Type", HaveValue(BeElementOf(gatewayv1.PathMatchPathPrefix, gatewayv1.PathMatchExact)))))))))
+		}
+	})
+
+	It("replace the Ingress, and lose a host that the ConfigMap drops", func() {
+		serve(sklearn("m"))
+		env.SetConfig("ingress", `{"enableGatewayApi": true, "additionalIngressDomains": ["example.org"]}`)
+		env.AwaitGone(fixture.Ingress.Named(ns, "m"))
+		Expect(route("m").Spec.Hostnames).To(ConsistOf(BeEquivalentTo(host("m")), BeEquivalentTo("m-"+ns+".example.org")))
+		env.SetConfig("ingress", useGateway)
+		Eventually(route).WithArguments("m").Should(HaveField("Spec.Hostnames", HaveLen(1)))
+	})
+})
+
+var _ = Describe("A canary", func() {
+	const canary = `
+		predictor: {minReplicas: 4}
+		canary: [{trafficPercent: %d, predictor: {name: v2, model: {modelFormat: {name: sklearn}, storageUri: "s3://models/v2"}}}]`
+
+	It("gets its share once ready, and is reweighted and promoted without a restart", func() {
+		env.SetConfig("ingress", useGateway)
+		service := serveByGateway(sklearn("m").Spec(canary, 25))
+		Expect(service).To(testenv.HaveCondition("CanaryPredictorReady", "False", "CanariesNotReady", "v2"))
+		Expect(weights("m")).To(Equal([]string{"m-predictor=1"}))
+		stable, trial := template("m-predictor"), template("m-v2-predictor")
+
+		markAvailable("m-v2-predictor")
+		env.AwaitCondition(service, "CanaryPredictorReady", "True", "AllCanariesReady")
+		Expect(weights("m")).To(Equal([]string{"m-predictor=75", "m-v2-predictor=25"}))
+		Expect(*hpa("m-predictor").Spec.MinReplicas).To(BeEquivalentTo(3))
+		Expect(statusOf(service).CanaryStatuses).To(Equal([]v1beta1.CanaryStatus{{Name: "v2", Ready: true, TrafficPercent: 25}}))
+
+		env.Patch(service, "spec: {canary: [{trafficPercent: 50, predictor: {name: v2, model: {modelFormat: {name: sklearn}, storageUri: 's3://models/v2'}}}]}")
+		Eventually(weights).WithArguments("m").Should(Equal([]string{"m-predictor=50", "m-v2-predictor=50"}))
+		Expect(*deployment("m-v2-predictor").Spec.Replicas).To(BeEquivalentTo(2))
+		Expect(template("m-predictor")).To(Equal(stable))
+
+		env.Patch(service, `spec: {canary: null, predictor: {name: v2, model: {storageUri: "s3://models/v2"}}}`)
+		Eventually(childrenLeft).Should(ConsistOf(
+			"Deployment m-v2-predictor", "Service m-v2-predictor", "HorizontalPodAutoscaler m-v2-predictor", "HTTPRoute m", "HTTPRoute m-predictor"))
+		Expect(weights("m")).To(Equal([]string{"m-v2-predictor=1"}))
+		Expect(template("m-v2-predictor")).To(Equal(trial))
+	})
+
+	It("does not shrink the stable predictor behind an Ingress, and says why", func() {
+		service := serve(sklearn("m").Spec(canary, 25))
+		markAvailable("m-v2-predictor")
+		env.AwaitCondition(service, "CanaryPredictorReady", "True", "")
+		Expect(service).To(testenv.HaveCondition("FieldsIgnored", "True", "", "trafficPercent", "not split"))
+		Expect(*hpa("m-predictor").Spec.MinReplicas).To(BeEquivalentTo(4))
+	})
+})

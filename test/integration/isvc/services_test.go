@@ -1,0 +1,109 @@
+package isvc_test
+
+import (
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/quartet-serving/quartet/test/fixture"
+)
+
+func ports(service string) (words []string) {
+	GinkgoHelper()
+	for _, p := range kubeService(service).Spec.Ports {
+		words = append(words, strings.TrimSpace(fmt.Sprintf("%s %d>%s/%s %s", p.Name, p.Port, p.TargetPort.String(), p.Protocol, ptr.Deref(p.AppProtocol, ""))))
+	}
+	return words
+}
+
+func multiNode(name string) *fixture.Builder {
+	return fixture.New(fixture.InferenceService, ns, name).Annotation(classAnnotation, "none").Spec(`
+		predictor:
+		  model: {modelFormat: {name: huggingface}, storageUri: "pvc://weights/llama"}
+		  workerSpec: {pipelineParallelSize: 3}`)
+}
+
+var _ = Describe("A component's Service", func() {
+	DescribeTable("takes its ports from the pod", func(fields, spec string, want ...string) {
+		create(custom("iris", fields).Spec(`predictor: {%s}`, spec))
+		Expect(ports("iris-predictor")).To(Equal(want))
+		Expect(kubeService("iris-predictor").Spec.Selector).To(Equal(map[string]string{"app": "isvc.iris-predictor"}))
+	},
+		Entry("8080 when none is declared", ``, ``, "iris-predictor 80>8080/TCP"),
+		Entry("80 for the first and their own numbers for the rest",
+			`ports: [{name: web, containerPort: 7000}, {name: grpc-api, containerPort: 9000}, {name: stats, containerPort: 8125, protocol: UDP}]`, ``,
+			"web 80>7000/TCP", "grpc-api 9000>9000/TCP kubernetes.io/h2c", "stats 8125>8125/UDP"),
+		Entry("names for ports that have none", `ports: [{containerPort: 7000}, {containerPort: 7001}]`, ``, "tcp-7000 80>7000/TCP", "tcp-7001 7001>7001/TCP"),
+		Entry("the agent's with a logger", `ports: [{name: web, containerPort: 7000}, {name: h2c, containerPort: 9000}]`, `logger: {}`,
+			"web 80>9081/TCP", "h2c 9000>9000/TCP kubernetes.io/h2c"),
+		Entry("the agent's with a batcher", ``, `batcher: {}`, "iris-predictor 80>9081/TCP"),
+		Entry("those of a collocated transformer", ``,
+			`containers: [{name: kserve-container, image: s, ports: [{containerPort: 8085}]}, {name: transformer-container, image: t, ports: [{name: web, containerPort: 8090}]}]`,
+			"web 80>8090/TCP"),
+	)
+
+	It("is remade headless by the ConfigMap, and the address and the transformer then name the port", func() {
+		plain := serve(custom("plain", `ports: [{name: h2c, containerPort: 9000}, {name: web, containerPort: 7000}]`))
+		serve(custom("iris", `ports: [{containerPort: 7000}]`).Spec(withTransformer))
+		Expect(kubeService("plain-predictor").Spec.ClusterIP).NotTo(Equal(corev1.ClusterIPNone))
+
+		env.SetConfig("service", `{"serviceClusterIPNone": true}`)
+		Eventually(func() string { return statusOf(plain).Address.URL }).Should(Equal("http://plain-predictor." + ns + ".svc.cluster.local:7000"))
+		Expect(kubeService("plain-predictor").Spec.ClusterIP).To(Equal(corev1.ClusterIPNone))
+		Eventually(server).WithArguments("iris-transformer").Should(HaveField("Args", ContainElement("iris-predictor."+ns+":7000")))
+	})
+
+	It("is mended after drift, and keeps what others added", func() {
+		serve(sklearn("iris").Label("team", "a"))
+		env.Patch(kubeService("iris-predictor"), `{metadata: {labels: {team: b}, annotations: {theirs: kept}}, spec: {selector: {app: other}}}`)
+		Eventually(kubeService).WithArguments("iris-predictor").Should(And(
+			HaveField("Labels", HaveKeyWithValue("team", "a")), HaveField("Annotations", HaveKey("theirs")),
+			HaveField("Spec.Selector", HaveKeyWithValue("app", "isvc.iris-predictor"))))
+	})
+
+	It("is left alone if it is someone else's, also by a stop", func() {
+		theirs := create(fixture.New(fixture.Service, ns, "iris-predictor").Label(nameLabel, "iris").Spec(`ports: [{port: 5432}]`))
+		version := theirs.GetResourceVersion()
+		service := create(sklearn("iris"))
+		env.AwaitCondition(service, "Ready", "False", "NameConflict", "Service iris-predictor")
+
+		env.StopService(service)
+		env.AwaitCondition(service, "Ready", "False", "Stopped")
+		Expect(childrenLeft()).To(ConsistOf("Service iris-predictor"))
+		Expect(kubeService("iris-predictor").ResourceVersion).To(Equal(version))
+	})
+})
+
+var _ = Describe("A multi-node predictor", func() {
+	It("settles, and changes generation only when its pods roll", func() {
+		service := create(multiNode("llama"))
+		markAvailable("llama-predictor")
+		env.AwaitCondition(service, "PredictorReady", "False", "", "worker-container: ")
+		markAvailable("llama-predictor-worker")
+		env.AwaitCondition(service, "Ready", "True", "")
+		Expect(*deployment("llama-predictor-worker").Spec.Replicas).To(BeEquivalentTo(2))
+		for name, want := range map[string][2]string{"llama-head-1": {"head", "isvc.llama-predictor"}, "llama-workers-1": {"worker", "isvc.llama-predictor-worker"}} {
+			peer := kubeService(name)
+			Expect(peer.Labels).To(HaveKeyWithValue("multinode/role", want[0]))
+			Expect(peer.Spec.Selector).To(Equal(map[string]string{"app": want[1], "isvc.generation": "1"}))
+			Expect(peer.Spec).To(And(HaveField("ClusterIP", "None"), HaveField("PublishNotReadyAddresses", true), HaveField("Ports", BeEmpty())))
+		}
+		expectNoCost(func() {})
+
+		By("an edit that does not reach its pods")
+		_, requests := cost(func() { env.Patch(service, `spec: {predictor: {minReplicas: 1}}`) })
+		Expect(requests.Writes()).To(HaveEach(HaveField("Subresource", "status")))
+		Expect(statusOf(service).Conditions).NotTo(ContainElement(HaveField("Type", "UpdatePending")))
+
+		By("an edit that does")
+		env.Patch(service, `spec: {predictor: {model: {args: [--dtype=half]}}}`)
+		Eventually(childrenLeft).Should(ConsistOf("Deployment llama-predictor", "Deployment llama-predictor-worker",
+			"Service llama-predictor", "Service llama-head-3", "Service llama-workers-3", "Ingress llama"))
+		Expect(server("llama-predictor-worker").Env).To(ContainElement(corev1.EnvVar{Name: "HEAD_SVC", Value: "llama-head-3"}))
+		Expect(template("llama-predictor").Labels).To(HaveKeyWithValue("isvc.generation", "3"))
+	})
+})

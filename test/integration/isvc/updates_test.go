@@ -1,0 +1,94 @@
+package isvc_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/quartet-serving/quartet/test/fixture"
+	"github.com/quartet-serving/quartet/test/testenv"
+)
+
+var _ = Describe("A running model", func() {
+	It("rolls when its tenant's runtime is edited", func() {
+		runtime := create(runtimeFor(ns, "own", "sklearn"))
+		serve(sklearn("m"))
+		setImage(runtime, "server:2")
+		Eventually(server).WithArguments("m-predictor").Should(HaveField("Image", "server:2"))
+	})
+
+	It("holds a change to a stock runtime or the ConfigMap until a rollout is asked for", func() {
+		runtime := create(runtimeFor("", "stock-"+ns, "sklearn").Label("quartet.serving.kserve.io/stock", "true").Spec(`supportedModelFormats: [{name: sklearn}]`))
+		service := serve(onRuntime("m", runtime.GetName()))
+		before := template("m-predictor")
+		setImage(runtime, "server:2")
+		env.SetConfig("storageInitializer", `{"image": "initializer:2"}`)
+		env.AwaitCondition(service, "UpdatePending", "True", "UpdateHeld", "server:1 to server:2", "initializer:2")
+
+		env.Patch(service, `{metadata: {annotations: {%s: "true"}}, spec: {predictor: {minReplicas: 2}}}`, optOutAnnotation)
+		Eventually(hpa).WithArguments("m-predictor").Should(HaveField("Spec.MaxReplicas", int32(2)))
+		Expect(template("m-predictor")).To(Equal(before))
+
+		env.Annotate(service, rolloutAnnotation, "1")
+		Eventually(server).WithArguments("m-predictor").Should(HaveField("Image", "server:2"))
+		Eventually(env.Object(service)).ShouldNot(testenv.HaveCondition("UpdatePending", "", ""))
+		Expect(template("m-predictor").Annotations).NotTo(Or(HaveKey(rolloutAnnotation), HaveKey(optOutAnnotation)))
+	})
+
+	It("takes its own edits but not its runtime's while it is opted out", func() {
+		runtime := create(runtimeFor(ns, "own", "sklearn"))
+		service := serve(sklearn("m"))
+		_, requests := cost(func() { env.Annotate(service, optOutAnnotation, "true") })
+		Expect(requests).To(BeEmpty())
+
+		setImage(runtime, "server:2")
+		controller.AwaitIdle()
+		env.Patch(service, `spec: {predictor: {model: {args: [--verbose]}}}`)
+		Eventually(server).WithArguments("m-predictor").Should(And(HaveField("Args", ConsistOf("--verbose")), HaveField("Image", "server:1")))
+		env.AwaitCondition(service, "UpdatePending", "True", "", "ServingRuntime own")
+
+		env.Annotate(service, optOutAnnotation, "false")
+		Eventually(server).WithArguments("m-predictor").Should(HaveField("Image", "server:2"))
+	})
+
+	It("stays Ready through an edit, and says which generation it has seen", func() {
+		service := serve(sklearn("m"))
+		history := env.Record(service)
+		env.Patch(service, `spec: {predictor: {model: {args: [--verbose]}}}`)
+		Eventually(server).WithArguments("m-predictor").Should(HaveField("Args", ContainElement("--verbose")))
+		controller.AwaitIdle()
+		Expect(statusOf(service).ObservedGeneration).To(BeEquivalentTo(1))
+
+		markAvailable("m-predictor")
+		Eventually(statusOf).WithArguments(service).Should(HaveField("ObservedGeneration", int64(2)))
+		for _, version := range history.Versions() {
+			Expect(testenv.Condition(version, "Ready").Status).To(BeEquivalentTo("True"))
+		}
+	})
+
+	DescribeTable("keeps its pods and routes through an invalid edit", func(edit, reason, message string) {
+		service := serve(sklearn("m"))
+		_, requests := cost(func() {
+			env.Patch(service, edit)
+			env.AwaitCondition(service, "Ready", "False", reason, message)
+		})
+		Expect(requests.Writes().Where(func(r testenv.Request) bool { return r.Code < 300 })).To(HaveEach(HaveField("Resource", BeElementOf("inferenceservices", "events"))))
+		Expect(statusOf(service).URL).To(Equal("http://" + host("m")))
+	},
+		Entry("a quantity that does not parse", `spec: {predictor: {model: {resources: {limits: {cpu: "1e1.5"}}}}}`, "InvalidSpec", "spec.predictor.model.resources.limits[cpu]"),
+		Entry("an unknown class", `metadata: {annotations: {`+classAnnotation+`: kpa}}`, "InvalidSpec", "write hpa, keda"),
+		Entry("another mode", `metadata: {annotations: {serving.kserve.io/deploymentMode: Knative}}`, "InvalidSpec", "cannot change"),
+		Entry("a fault in a later component", `spec: {predictor: {model: {args: [-v]}}, transformer: {scaleMetric: rps, containers: [{image: t}]}}`,
+			"InvalidSpec", "spec.transformer.scaleMetric"),
+		Entry("a pod that the API server refuses", `spec: {predictor: {model: {ports: [{containerPort: 7000}], volumeMounts: [{name: absent, mountPath: /a}]}}}`,
+			"ChildRejected", "absent"),
+		Entry("a bad Ingress class", `metadata: {annotations: {serving.kserve.io/ingressClassName: "Not A Class"}}`, "InvalidSpec", "IngressClass"),
+	)
+
+	DescribeTable("stays Ready and routed while the ConfigMap is broken", func(key string) {
+		service := serve(sklearn("m"))
+		env.SetConfig(key, `{"`)
+		env.AwaitCondition(service, "ConfigMapInvalid", "True", "InvalidConfigMap", "key "+key)
+		Expect(service).To(testenv.HaveCondition("Ready", "True", ""))
+		Expect(env.Exists(fixture.Ingress.Named(ns, "m"))).To(BeTrue())
+	}, Entry(nil, "ingress"), Entry(nil, "storageInitializer"))
+})
