@@ -19,6 +19,9 @@ var _ = Describe("Automatic updates", func() {
 		for _, name := range names {
 			s.serve(name)
 		}
+		// The controller takes these values up at its next start.
+		DeferCleanup(func() { env.InstallChart() })
+		env.InstallChart(`{updatePolicy: Automatic, automaticUpdates: {maxAtOnce: 2}}`)
 		changePlatform()
 		for _, name := range names {
 			env.AwaitCondition(s.service(name).Obj(), "UpdatePending", "True", "")
@@ -34,8 +37,6 @@ var _ = Describe("Automatic updates", func() {
 		}
 		gauge := func(name string) func() float64 { return func() float64 { return controller.Metrics().Sum(name) } }
 
-		DeferCleanup(func() { env.InstallChart() })
-		env.InstallChart(`{updatePolicy: Automatic, automaticUpdates: {maxAtOnce: 2}}`)
 		controller.Restart()
 		expectUpdated("a", "b")
 		controller.Restart()
@@ -92,7 +93,10 @@ var _ = Describe("Automatic updates", func() {
 
 		Eventually(rolled).Should(Equal(1))
 		testenv.AwaitIdle(controller, router)
+		env.MarkAvailable(llm.deployment("a"), llm.deployment("b"))
+		testenv.AwaitIdle(controller, router)
 		Expect(rolled()).To(Equal(1))
-		Eventually(func() int { env.MarkAvailable(scheduler("a"), scheduler("b")); return rolled() }).Should(Equal(2))
+		env.MarkAvailable(scheduler("a"), scheduler("b"))
+		Eventually(rolled).Should(Equal(2))
 	})
 })
