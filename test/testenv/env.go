@@ -66,6 +66,7 @@ type Env struct {
 	server  *envtest.Environment
 	binDir  string
 	release []*unstructured.Unstructured
+	routers []*Process
 
 	mu      sync.Mutex
 	excuses []func(Request) bool

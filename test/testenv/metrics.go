@@ -107,6 +107,33 @@ func AwaitIdle(processes ...*Process) {
 	}, 2*timeout, quietPeriod/4).Should(gomega.Succeed())
 }
 
+// RouterSlots is how many slots the replicas of router-controller share.
+const RouterSlots = 8
+
+// checkSlots fails for a router that lacks part of its share, and while any slot is held by none of
+// the running routers, since that one's work may yet come its way.
+func (p *Process) checkSlots(metrics Metrics) error {
+	if p.component != RouterController {
+		return nil
+	}
+	held, assigned := metrics.Sum("quartet_router_slots_held"), metrics.Sum("quartet_router_slots_assigned")
+	if held == 0 || held != assigned {
+		return fmt.Errorf("%s holds %v slots, and %v fall to it", p.component, held, assigned)
+	}
+	for _, peer := range p.env.routers {
+		if peer == p || held >= RouterSlots {
+			continue
+		}
+		if theirs, err := peer.scrape(); err == nil {
+			held += theirs.Sum("quartet_router_slots_held")
+		}
+	}
+	if held < RouterSlots {
+		return fmt.Errorf("the routers hold only %v slots", held)
+	}
+	return nil
+}
+
 // idle returns the number of finished reconciles, or an error if the process is not idle just now.
 func (p *Process) idle() (float64, error) {
 	metrics, err := p.scrape()
@@ -115,6 +142,9 @@ func (p *Process) idle() (float64, error) {
 	}
 	if metrics.Sum("controller_runtime_max_concurrent_reconciles") == 0 {
 		return 0, fmt.Errorf("%s has started no controller; is it a standby?", p.component)
+	}
+	if err := p.checkSlots(metrics); err != nil {
+		return 0, err
 	}
 	queued, active := metrics.Sum("workqueue_depth"), metrics.Sum("controller_runtime_active_workers")
 	if queued > 0 || active > 0 || p.busy() {

@@ -70,6 +70,9 @@ func (e *Env) NewProcess(component Component, args ...string) *Process {
 	ginkgo.GinkgoHelper()
 	p := &Process{proxy: startProxy(e.Config), Args: args, env: e, component: component, logs: gbytes.NewBuffer()}
 	p.Kubeconfig = p.kubeconfig(e.Token(SystemNamespace, e.podSpec(component).ServiceAccountName))
+	if component == RouterController {
+		e.routers = append(e.routers, p)
+	}
 
 	ginkgo.DeferCleanup(func() {
 		refused := p.forbidden().Where(func(r Request) bool { return !e.excused(r) })

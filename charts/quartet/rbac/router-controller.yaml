@@ -77,6 +77,10 @@ clusterRules:
 
 # In the release's namespace, which usually holds the default Gateway.
 systemRules:
+  # Each replica has a member Lease, which goes when the replica does.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [delete]
   - apiGroups: [""]
     resources: [configmaps, services]
     verbs: [get, list, watch]

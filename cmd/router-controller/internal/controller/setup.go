@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"context"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -15,6 +17,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/scheduler"
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/slots"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -50,13 +53,26 @@ func Setup(a *app.App) error {
 		bindings: scheduler.NewBindings(a),
 		status:   llmstatus.NewWriter(a, llmstatus.Router, services.Cache),
 	}
-	return a.Control("router", r, append(r.children.Sources(),
+	return slots.Control(a, "router", r, r.requests, append(r.children.Sources(),
 		services.Source(&handler.EnqueueRequestForObject{}, llmstatus.Router.Wakes(readsOfStatus)),
 		scheduler.Watch(a.Watches),
 		r.bindings.Source(),
 		services.Source(services.wakeNeighbours()),
 		fronts.Source(handler.EnqueueRequestsFromMapFunc(services.behindFront)),
 	)...)
+}
+
+// requests lists all that a start would wake: the services, and those that are gone but left a binding.
+func (r *reconciler) requests(ctx context.Context) ([]client.ObjectKey, error) {
+	services := watch.UnstructuredList(v1alpha2.ServiceKind)
+	if err := r.services.List(ctx, services, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list LLMInferenceServices: %w", err)
+	}
+	keys, err := r.bindings.Services(ctx)
+	for i := range services.Items {
+		keys = append(keys, client.ObjectKeyFromObject(&services.Items[i]))
+	}
+	return keys, err
 }
 
 // readsOfStatus is what a pass reads of the other controllers' parts of its own service's status.

@@ -67,6 +67,21 @@ func (b *Bindings) Source() source.Source {
 	}))
 }
 
+// Services lists the services that have a binding, whether or not they still exist.
+func (b *Bindings) Services(ctx context.Context) ([]client.ObjectKey, error) {
+	var list rbacv1.ClusterRoleBindingList
+	if err := b.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list ClusterRoleBindings: %w", err)
+	}
+	var services []client.ObjectKey
+	for i := range list.Items {
+		if service, ok := serviceOf(&list.Items[i]); ok {
+			services = append(services, service)
+		}
+	}
+	return services, nil
+}
+
 // Needed reports whether Sync would keep a binding. Put the finalizer on the service first.
 func (b *Bindings) Needed(r Rendered) bool { return b.reachable && r.reviewer != "" }
 

@@ -1,0 +1,33 @@
+package slots
+
+import (
+	"errors"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+)
+
+var (
+	heldMetric = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "quartet_router_slots_held", Help: "Slots that this replica works on, of eight.",
+	})
+	assignedMetric = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "quartet_router_slots_assigned", Help: "Slots that fall to this replica, whether or not it holds them yet.",
+	})
+	membersMetric = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "quartet_router_members", Help: "Live replicas, as this one last saw them.",
+	})
+	lostMetric = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "quartet_router_slots_lost_total", Help: "Slots that this replica lost without handing them over.",
+	})
+	reconcilesMetric = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "quartet_router_reconciles_total", Help: "Reconciles of services in this replica's slots.",
+	})
+)
+
+func registerMetrics() (err error) {
+	for _, metric := range []prometheus.Collector{heldMetric, assignedMetric, membersMetric, lostMetric, reconcilesMetric} {
+		err = errors.Join(err, metrics.Registry.Register(metric))
+	}
+	return err
+}
