@@ -51,7 +51,7 @@ var twoLong = "{{ $a := `" + strings.Repeat("x", 100<<10) + "` }}{{ $b := print 
 
 var refused = map[string]struct{ text, want string }{
 	"bad syntax":               {"{{ .Name", "unclosed action; mend it, or write a literal {{ as"},
-	"an unknown field":         {"{{ .Spec.Nmae }}", `<.Spec.Nmae>: there is no field or key "Nmae"`},
+	"an unknown field":         {"{{ .Spec.Absent }}", `<.Spec.Absent>: there is no field or key "Absent"`},
 	"an unknown key":           {"{{ .Labels.c }}", `there is no field or key "c"`},
 	"an unknown function":      {"{{ upper .Name }}", `function "upper" not defined`},
 	"a field of unset":         {"{{ .Spec.Affinity.PodAffinity }}", "an unset value has no field PodAffinity"},
@@ -123,7 +123,7 @@ func TestOptions(t *testing.T) {
 		"a missing label may be empty":      {Options{MissingIsEmpty: true}, "{{ .Labels.c }}", false},
 		"a sample may lack a label":         {Options{Sample: true}, "{{ .Labels.c }}", false},
 		"a sample may lack a struct":        {Options{Sample: true}, "{{ .Spec.Affinity.PodAffinity }}", false},
-		"a sample excuses no typo":          {Options{Sample: true}, "{{ .Spec.Nmae }}", true},
+		"a sample excuses no typo":          {Options{Sample: true}, "{{ .Spec.Absent }}", true},
 		"a sample excuses no endless range": {Options{Sample: true}, "{{ range 999999999 }}{{ end }}", true},
 	} {
 		if got, err := New(pod, c.opts).String(c.text); (err != nil) != c.fails || got != "" {

@@ -45,7 +45,7 @@ const (
 	Port = 8000
 	// MainContainer is the model server, and also the endpoint picker and the tokenizer in their pods.
 	MainContainer = "main"
-	// ModelRoutingAnnotation, in spec.annotations, asks the router to match on the model's name.
+	// ModelRoutingAnnotation is the key in spec.annotations that asks the router to match on the model's name.
 	ModelRoutingAnnotation = "serving.kserve.io/model-based-routing-enabled"
 )
 

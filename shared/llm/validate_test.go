@@ -164,7 +164,7 @@ func TestANameMustSuitAService(t *testing.T) {
 func TestAConfigIsCheckedWithoutAService(t *testing.T) {
 	for text, valid := range map[string]bool{
 		"{{ .Spec.Prefill.Parallelism.Tensor }} {{ .Spec.Router.Scheduler.Replicas }}": true,
-		"{{ .Labels.team }}": true, "{{ .Spec.Modle.Name }}": false, "{{ if }}": false,
+		"{{ .Labels.team }}": true, "{{ .Spec.Absent.Name }}": false, "{{ if }}": false,
 	} {
 		if err := CheckTemplates(map[string]any{"labels": map[string]any{"a": text}}); (err == nil) != valid {
 			t.Errorf("%s: got %v", text, err)

@@ -46,7 +46,7 @@ func TestChildIsValidStableAndDistinct(t *testing.T) {
 }
 
 func TestOnlyTrueStops(t *testing.T) {
-	for value, want := range map[string]bool{"true": true, "TRUE": true, "tRue": true, "": false, "false": false, "1": false, "true ": false} {
+	for value, want := range map[string]bool{"true": true, "TRUE": true, "tRue": true, "": false, "false": false, "1": false, "yes": false} {
 		if got := Stopped(&metav1.ObjectMeta{Annotations: map[string]string{StopAnnotation: value}}); got != want {
 			t.Errorf("%q: got %t", value, got)
 		}

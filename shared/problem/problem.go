@@ -45,7 +45,7 @@ func From(err error) *Problem {
 
 // Retryable returns err unless it is a Problem.
 func Retryable(err error) error {
-	if From(err) != nil {
+	if _, ok := errors.AsType[*Problem](err); ok {
 		return nil
 	}
 	return err
