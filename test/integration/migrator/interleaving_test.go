@@ -2,6 +2,7 @@ package migrator_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -20,7 +22,7 @@ import (
 
 // Run again with -ginkgo.seed to repeat the steps of a failure.
 var _ = It("No interleaving brings a service back from v1, or leaves a route naming a retired mirror", func() {
-	const services, groupSize, steps = 6, 2, 120
+	const services, groupSize, steps = 10, 2, 100
 	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 	ns := env.Namespace()
 	env.SetConfig("ingress", `{"trustResolvedRoute": true}`)
@@ -65,12 +67,14 @@ var _ = It("No interleaving brings a service back from v1, or leaves a route nam
 	}
 	settle()
 	changes := history.of(subjects)
+	var broken []error
 	for _, s := range subjects {
-		Expect(s.audit(changes)).To(Succeed())
+		broken = append(broken, s.audit(changes))
 		for _, other := range subjects {
 			Expect(s.groups(other.route)).NotTo(ContainElement(v1alpha2))
 		}
 	}
+	Expect(errors.Join(broken...)).To(Succeed())
 })
 
 // A step waits for no controller, unless that is its purpose, and so races with those before it.
@@ -97,7 +101,7 @@ func possibleSteps() []step {
 		}
 	}
 	return []step{
-		{"the gateway refuses", 2, func(s subject) { s.answer("InvalidKind") }},
+		{"the gateway refuses", 1, func(s subject) { s.answer("InvalidKind") }},
 		{"the gateway misses a backend", 1, func(s subject) { s.answer("BackendNotFound") }},
 		{"the pods come up and the gateway resolves", 8, func(s subject) {
 			for _, deployment := range s.deployments() {
@@ -109,15 +113,23 @@ func possibleSteps() []step {
 			}
 			s.answer("ResolvedRefs")
 		}},
-		{"someone annotates the route", 1, func(s subject) {
-			ifPresent(s.route, func() error {
-				route := testenv.As[gatewayv1.HTTPRoute](s.route)
-				metav1.SetMetaDataAnnotation(&route.ObjectMeta, migratedAnnotation, "v1")
-				return env.Client.Update(context.Background(), route)
-			})
+		{"someone annotates the route", 1, subject.annotateRoute},
+		{"someone deletes the route", 2, subject.deleteRoute},
+		// A service moves only once, so the narrow windows get steps of their own.
+		{"the route is annotated, and deleted as soon as the router has acted", 4, func(s subject) {
+			s.annotateRoute()
+			if running[router] {
+				router.AwaitIdle()
+			}
+			s.deleteRoute()
 		}},
-		{"someone deletes the route", 4, func(s subject) {
-			Expect(client.IgnoreNotFound(env.Client.Delete(context.Background(), s.route))).To(Succeed())
+		{"the gateway refuses while the router is down, and any notice of retirement runs out", 2, func(s subject) {
+			end(router, router.Kill)(s)
+			start(migrator)(s)
+			s.answer("InvalidKind")
+			migrator.AwaitIdle()
+			Eventually(env.Object(s.service)).ShouldNot(testenv.HaveCondition("PoolMirrored", "", "Retiring"))
+			start(router)(s)
 		}},
 		{"pin", 1, func(s subject) { env.Annotate(s.service, migratedAnnotation, "v1") }},
 		{"unpin", 4, func(s subject) { env.Patch(s.service, "metadata: {annotations: {%s: null}}", migratedAnnotation) }},
@@ -125,9 +137,9 @@ func possibleSteps() []step {
 		{"resume", 6, func(s subject) { env.ResumeService(s.service) }},
 		{"the router is killed", 1, end(router, router.Kill)},
 		{"the router starts", 3, start(router)},
-		{"the migrator is killed", 2, end(migrator, migrator.Kill)},
-		{"the migrator starts", 2, start(migrator)},
-		{"those that run catch up", 4, func(subject) {
+		{"the migrator is killed", 4, end(migrator, migrator.Kill)},
+		{"the migrator starts", 1, start(migrator)},
+		{"those that run catch up", 2, func(subject) {
 			idle := []*testenv.Process{workload}
 			for p, up := range running {
 				if up {
@@ -137,6 +149,19 @@ func possibleSteps() []step {
 			testenv.AwaitIdle(idle...)
 		}},
 	}
+}
+
+func (s subject) annotateRoute() {
+	GinkgoHelper()
+	ifPresent(s.route, func() error {
+		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "v1"}}}`, migratedAnnotation)
+		return env.Client.Patch(context.Background(), s.route, client.RawPatch(types.MergePatchType, patch))
+	})
+}
+
+func (s subject) deleteRoute() {
+	GinkgoHelper()
+	Expect(client.IgnoreNotFound(env.Client.Delete(context.Background(), s.route))).To(Succeed())
 }
 
 // answer plays a gateway that writes ResolvedRefs with the given reason, if there is a route.

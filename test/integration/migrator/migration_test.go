@@ -88,6 +88,11 @@ var _ = Describe("A service in a cluster with both pools", func() {
 		env.Annotate(s.service, migratedAnnotation, "v1")
 		s.awaitGroup(v1)
 		env.AwaitCondition(s.service, "PoolMigrated", "True", "Pinned")
+		settle()
+		for _, deployment := range s.deployments() {
+			env.Get(deployment)
+			Expect(deployment.GetGeneration()).To(BeEquivalentTo(1), "a pin must restart no pod")
+		}
 
 		env.Patch(s.service, "metadata: {annotations: {%s: null}}", migratedAnnotation)
 		s.expectRebirthOnV1(func() { env.Delete(s.route) })

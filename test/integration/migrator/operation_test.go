@@ -1,6 +1,8 @@
 package migrator_test
 
 import (
+	"bytes"
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
+	"github.com/quartet-serving/quartet/test/toolchain"
 )
 
 var _ = Describe("The migrator", func() {
@@ -81,6 +84,41 @@ var _ = Describe("The migrator", func() {
 
 		env.Delete(stuck.service)
 		Eventually(counts).Should(Equal([]float64{1, 1, 0, 2}))
+	})
+})
+
+var _ = Describe("render -f", func() {
+	render := func(ctx context.Context, service *fixture.Builder) (string, error) {
+		GinkgoHelper()
+		binary, err := toolchain.Binary(ctx, string(testenv.PoolMigrator))
+		Expect(err).NotTo(HaveOccurred())
+		input, err := service.Obj().MarshalJSON()
+		Expect(err).NotTo(HaveOccurred())
+		command := exec.CommandContext(ctx, binary, "render", "-f", "-")
+		command.Stdin = bytes.NewReader(input)
+		out, err := command.CombinedOutput()
+		return string(out), err
+	}
+
+	It("prints the mirror that the controller makes", func(ctx SpecContext) {
+		service := scheduled(env.Namespace(), "chat")
+		s := create(service)
+		env.Await(s.mirror)
+		out, err := render(ctx, service)
+		Expect(err).NotTo(HaveOccurred(), out)
+		Expect(fixture.Parse(out)).To(HaveExactElements(And(
+			HaveField("GroupVersionKind()", s.mirror.GroupVersionKind()),
+			HaveField("GetName()", s.mirror.GetName()),
+			HaveField("Object", HaveKeyWithValue("spec", s.mirror.Object["spec"])),
+		)))
+	})
+
+	It("prints nothing for a service that is born retired, and refuses a pin that it cannot read", func(ctx SpecContext) {
+		service := scheduled("team", "chat").Annotation(migratedAnnotation, "v1")
+		Expect(render(ctx, service.Annotation(mirrorAnnotation, "retire"))).To(BeEmpty())
+		out, err := render(ctx, service.Annotation(mirrorAnnotation, "delete"))
+		Expect(err).To(HaveOccurred())
+		Expect(out).To(ContainSubstring(mirrorAnnotation + ` is "delete"; write "retire"`))
 	})
 })
 
