@@ -31,7 +31,7 @@ def upload(model: LogisticRegression, uri: str) -> None:
 
 def main(uri: str) -> None:
     iris = load_iris()
-    model = LogisticRegression().fit(iris.data, iris.target)
+    model = LogisticRegression(max_iter=1000).fit(iris.data, iris.target)
     upload(model, uri)
     classes = model.predict(iris.data)
     answers = {"flowers": iris.data, "classes": classes, "species": iris.target_names[classes]}
