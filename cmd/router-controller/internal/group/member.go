@@ -22,7 +22,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/status"
 )
 
-// ClaimKey, in status.annotations, holds a member's Claim as JSON. It outlives a stop.
+// ClaimKey is where status.annotations holds a member's Claim, as JSON. It outlives a stop.
 const ClaimKey = llmstatus.RouterKeys + "group"
 
 // Claim is what a service asks of the gateway's shared names.
