@@ -56,6 +56,7 @@ func TestReadsFilesAsPeopleSaveThem(t *testing.T) {
 		"a directive":                  {"%YAML 1.1\n---\n" + yamlA, "a@3"},
 		"an indented document":         {"  apiVersion: v1\n  kind: ConfigMap\n  metadata: {name: a}", "a@1"},
 		"dashes inside a value":        {yamlA + "data:\n  k: |\n    ---\n    text\n", "a@1"},
+		"CR":                           {strings.ReplaceAll(yamlA+"---\n"+yamlB, "\n", "\r"), "a@1 b@6"},
 		"CRLF":                         {strings.ReplaceAll(yamlA+"---\n"+yamlB, "\n", "\r\n"), "a@1 b@6"},
 		"joined files with marks":      {"\uFEFF" + yamlA + "\uFEFF---\n" + yamlB, "a@1 b@6"},
 		"UTF-16, little-endian":        {utf16(unicode.LittleEndian), "a@1"},

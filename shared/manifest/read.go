@@ -111,5 +111,5 @@ func readText(from io.Reader) (string, error) {
 		return "", errors.New("not UTF-8 text; save it as UTF-8")
 	}
 	// Files that were joined with cat each keep their mark.
-	return strings.NewReplacer("\r\n\uFEFF", "\n", "\n\uFEFF", "\n", "\r\n", "\n").Replace(string(data)), nil
+	return strings.NewReplacer("\r\n\uFEFF", "\n", "\n\uFEFF", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data)), nil
 }

@@ -1248,7 +1248,8 @@ spec:
                         type: array
                     type: object
                   ingress:
-                    description: Accepted for compatibility. It has no effect.
+                    description: Your own Ingresses. They are only read, and their
+                      URLs are reported in status.
                     properties:
                       refs:
                         description: Existing Ingresses.
@@ -3390,7 +3391,8 @@ spec:
                         type: array
                     type: object
                   ingress:
-                    description: Accepted for compatibility. It has no effect.
+                    description: Your own Ingresses. They are only read, and their
+                      URLs are reported in status.
                     properties:
                       refs:
                         description: Existing Ingresses.

@@ -13,7 +13,7 @@ type RouterSpec struct {
 	Gateway *GatewaySpec `json:"gateway,omitempty"`
 	// The HTTPRoute. An empty object asks for the default one.
 	Route *GatewayRoutesSpec `json:"route,omitempty"`
-	// Accepted for compatibility. It has no effect.
+	// Your own Ingresses. They are only read, and their URLs are reported in status.
 	Ingress *IngressSpec `json:"ingress,omitempty"`
 	// An endpoint picker that chooses a pod for each request, and its
 	// InferencePool. An empty object asks for the defaults.
