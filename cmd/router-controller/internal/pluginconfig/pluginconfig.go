@@ -17,7 +17,7 @@ import (
 const (
 	// InvalidSchedulerConfig is the reason of every problem that this package returns.
 	InvalidSchedulerConfig = "InvalidSchedulerConfig"
-	// VersionAnnotation, on the picker's pods, says which version's config they read.
+	// VersionAnnotation says, on the picker's pods, which version's config they read.
 	VersionAnnotation = "app.kubernetes.io/version"
 	// TokenizerModelPath is where a tokenizer finds the model's files, and so what it calls the model.
 	TokenizerModelPath = "/mnt/models/base"
