@@ -71,9 +71,10 @@ func runtimeFor(namespace, name, format string) *fixture.Builder {
 		containers: [{name: kserve-container, image: "server:1"}]`, format)
 }
 
-func setImage(runtime client.Object, image string) {
+// upgrade moves a runtime from the image server:1 to server:2.
+func upgrade(runtime client.Object) {
 	GinkgoHelper()
-	env.Patch(runtime, `spec: {containers: [{name: kserve-container, image: %q}]}`, image)
+	env.Patch(runtime, `spec: {containers: [{name: kserve-container, image: "server:2"}]}`)
 }
 
 func create(b *fixture.Builder) *unstructured.Unstructured {

@@ -12,7 +12,7 @@ var _ = Describe("A running model", func() {
 	It("rolls when its tenant's runtime is edited", func() {
 		runtime := create(runtimeFor(ns, "own", "sklearn"))
 		serve(sklearn("m"))
-		setImage(runtime, "server:2")
+		upgrade(runtime)
 		Eventually(server).WithArguments("m-predictor").Should(HaveField("Image", "server:2"))
 	})
 
@@ -20,7 +20,7 @@ var _ = Describe("A running model", func() {
 		runtime := create(runtimeFor("", "stock-"+ns, "sklearn").Label("quartet.serving.kserve.io/stock", "true").Spec(`supportedModelFormats: [{name: sklearn}]`))
 		service := serve(onRuntime("m", runtime.GetName()))
 		before := template("m-predictor")
-		setImage(runtime, "server:2")
+		upgrade(runtime)
 		env.SetConfig("storageInitializer", `{"image": "initializer:2"}`)
 		env.AwaitCondition(service, "UpdatePending", "True", "UpdateHeld", "server:1 to server:2", "initializer:2")
 
@@ -40,7 +40,7 @@ var _ = Describe("A running model", func() {
 		_, requests := cost(func() { env.Annotate(service, optOutAnnotation, "true") })
 		Expect(requests).To(BeEmpty())
 
-		setImage(runtime, "server:2")
+		upgrade(runtime)
 		controller.AwaitIdle()
 		env.Patch(service, `spec: {predictor: {model: {args: [--verbose]}}}`)
 		Eventually(server).WithArguments("m-predictor").Should(And(HaveField("Args", ConsistOf("--verbose")), HaveField("Image", "server:1")))

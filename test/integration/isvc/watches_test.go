@@ -115,7 +115,7 @@ var _ = Describe("A runtime", func() {
 		runtime := create(runtimeFor(ns, "trial", "rare"))
 		serve(sklearn("m").Spec(`canary: [{trafficPercent: 10, predictor: {name: v2, model: {modelFormat: {name: rare}}}}]`))
 		controller.AwaitIdle()
-		setImage(runtime, "server:2")
+		upgrade(runtime)
 		Eventually(server).WithArguments("m-v2-predictor").Should(HaveField("Image", "server:2"))
 	})
 

@@ -88,7 +88,7 @@ func Observe(ctx context.Context, reader watch.Reader, loader *config.Loader, st
 	o := &Observed{Live: live, Stored: stored, Previous: status.Of[v1beta1.InferenceServiceStatus](stored), Config: cfg, Stopped: names.Stopped(stored)}
 	o.Mode = isvc.ModeOf(o.Previous.DeploymentMode, stored.GetAnnotations(), cfg)
 	if o.Fault = o.Mode.Foreign(); o.Fault != nil || o.Stopped {
-		return o, nil
+		return o, problem.Retryable(o.Fault)
 	}
 	if o.Service, o.Fault = isvc.Parse(stored); o.Fault == nil {
 		o.Fault = o.Mode.Changed()

@@ -12,7 +12,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/pin"
 )
 
-// ProvenPrefix, with a Deployment's name, is the key in status.annotations that says which of its
+// ProvenPrefix and a Deployment's name make the key in status.annotations that says which of its
 // templates has had a ready pod.
 const ProvenPrefix = names.Prefix + "proven."
 

@@ -76,7 +76,7 @@ func Render(o *Observed, ready map[string]bool) (*Plan, error) {
 }
 
 func (r *renderer) add(objects ...client.Object) {
-	r.Plan.Children = append(r.Plan.Children, objects...)
+	r.Children = append(r.Children, objects...)
 }
 
 func (r *renderer) addComponent(part Part) error {

@@ -24,9 +24,9 @@ import (
 const InvalidGPUAllocation = "InvalidGPUAllocation"
 
 const (
-	nvidiaGPU          corev1.ResourceName = "nvidia.com/gpu"
-	gpuTypesAnnotation                     = "serving.kserve.io/gpu-resource-types"
-	nodeCountEnv                           = "RAY_NODE_COUNT"
+	nvidiaGPU          = corev1.ResourceName("nvidia.com/gpu")
+	gpuTypesAnnotation = "serving.kserve.io/gpu-resource-types"
+	nodeCountEnv       = "RAY_NODE_COUNT"
 )
 
 // layout is how a model's shards are spread.

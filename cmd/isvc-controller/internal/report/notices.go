@@ -13,7 +13,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/storage"
 )
 
-// CanaryRuntimesKey, in status.annotations, lists the canaries' runtimes as Kind/name. They have no
+// CanaryRuntimesKey in status.annotations lists the canaries' runtimes as Kind/name. They have no
 // field, and a change to one must wake the service.
 const CanaryRuntimesKey = names.Prefix + "canary-runtimes"
 

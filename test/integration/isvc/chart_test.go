@@ -23,3 +23,21 @@ var _ = Describe("An installation with Roles only", func() {
 		narrow.AwaitCondition(service, "Ready", "True", "")
 	})
 })
+
+var _ = DescribeTable("The chart's stock objects", func(ctx SpecContext, values string, runtimes, containers int) {
+	objects, err := testenv.Render(ctx, testenv.SystemNamespace, values)
+	Expect(err).NotTo(HaveOccurred())
+	marked := map[string]int{}
+	for _, obj := range objects {
+		if obj.GetLabels()["quartet.serving.kserve.io/stock"] == "true" {
+			marked[obj.GetKind()]++
+		}
+	}
+	Expect(marked["ClusterServingRuntime"]).To(Equal(runtimes))
+	Expect(marked["ClusterStorageContainer"]).To(Equal(containers))
+},
+	Entry("are all made by default", `{}`, 14, 1),
+	Entry("can leave out the runtimes", `runtimes: {create: false}`, 0, 1),
+	Entry("can leave out the storage container", `storageContainer: {create: false}`, 14, 0),
+	Entry("go with their controller", `isvcController: {enabled: false}`, 0, 0),
+)
