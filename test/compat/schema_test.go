@@ -106,6 +106,10 @@ var _ = Describe("KServe's schemas", func() {
 			ours := &apiextensionsv1.CustomResourceDefinition{}
 			ours.Name = theirs.Name
 			env.Get(ours)
+			// A category of our own is how the controllers tell our CRDs from these.
+			ours.Spec.Names.Categories = slices.DeleteFunc(ours.Spec.Names.Categories, func(c string) bool { return c == api.Category })
+			Expect(ours.Spec.Names.Categories).To(ConsistOf(theirs.Spec.Names.Categories))
+			ours.Spec.Names.Categories = theirs.Spec.Names.Categories
 			Expect(ours.Spec.Names).To(Equal(theirs.Spec.Names))
 			Expect(ours.Spec.Scope).To(Equal(theirs.Spec.Scope))
 			Expect(versionsOf(ours)).To(Equal(versionsOf(theirs)))
