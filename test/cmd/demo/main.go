@@ -1,5 +1,5 @@
-// Demo serves a real language model on a local cluster, stops it, and resumes it. It is `make demo`.
-// With KEEP=1 it leaves the cluster running.
+// Demo serves a real language model on a local cluster, stops it and resumes it, and then serves a
+// scikit-learn model. It is `make demo`. With KEEP=1 it leaves the cluster running.
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"github.com/quartet-serving/quartet/test/cluster"
 	"github.com/quartet-serving/quartet/test/stack"
+	"github.com/quartet-serving/quartet/test/stack/iris"
 )
 
 func main() { stack.Main(run) }
@@ -28,7 +29,8 @@ type demo struct {
 
 func run(ctx context.Context, progress *stack.Progress) error {
 	log.SetLogger(klog.Background())
-	s, err := stack.Prepare(ctx, progress, []string{"workload-controller", "router-controller"}, stack.Needs{LLM: true})
+	components := []string{"workload-controller", "router-controller", "isvc-controller"}
+	s, err := stack.Prepare(ctx, progress, components, stack.Needs{LLM: true}, iris.Needs)
 	if err != nil {
 		return err
 	}
@@ -41,7 +43,10 @@ func run(ctx context.Context, progress *stack.Progress) error {
 		if d.client, err = client.New(config, client.Options{}); err != nil {
 			return fmt.Errorf("creating a client: %w", err)
 		}
-		return d.languageModel(ctx)
+		if err := d.languageModel(ctx); err != nil {
+			return err
+		}
+		return d.predictiveModel(ctx)
 	})
 }
 
