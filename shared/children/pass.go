@@ -52,12 +52,27 @@ func (p *pass) write(ctx context.Context, want child) error {
 		// Its going wakes the owner.
 		return nil
 	case want.kind.rules.Replace(live.obj, want.obj):
+		if err := p.vet(ctx, want); err != nil {
+			return err
+		}
 		if err := p.delete(ctx, live); err != nil {
 			return err
 		}
 		return p.create(ctx, want)
 	}
 	return p.update(ctx, live.obj, want)
+}
+
+// vet keeps a child from being deleted for an invalid successor. The server validates an object before
+// it finds the name taken. Any other refusal, such as a quota's, may end with the deletion.
+func (p *pass) vet(ctx context.Context, want child) error {
+	if p.dryRun {
+		return nil
+	}
+	if err := p.client.Create(ctx, want.obj.DeepCopyObject().(client.Object), client.DryRunAll); apierrors.IsInvalid(err) {
+		return err
+	}
+	return nil
 }
 
 func (p *pass) create(ctx context.Context, want child) error {
