@@ -168,7 +168,12 @@ func validatePod(path string, pod *corev1.PodSpec) error {
 func validateParents(s *Service) error {
 	router := deref(s.Spec.Router)
 	gateways := deref(router.Gateway).Refs
-	if len(gateways) == 0 || len(s.TenantInputs("router.route.http.spec.parentRefs")) == 0 {
+	const path = "router.route.http.spec.parentRefs"
+	own := slices.ContainsFunc(s.TenantInputs(path), func(layer map[string]any) bool {
+		refs, _ := layer[path].([]any)
+		return len(refs) > 0
+	})
+	if len(gateways) == 0 || !own {
 		return nil
 	}
 	named, parents := sets.New[[3]string](), sets.New[[3]string]()
