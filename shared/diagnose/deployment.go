@@ -5,6 +5,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/shared/problem"
 )
@@ -27,6 +29,25 @@ func Deployment(d *appsv1.Deployment, pods []corev1.Pod) *problem.Problem {
 		return fault(QuotaExceeded, "a ResourceQuota refuses the pods; raise it, or change what they ask for: %s", withoutCounts(failure.Message))
 	}
 	return fault(PodsRefused, "the API server refuses the pods: %s", withoutCounts(failure.Message))
+}
+
+// Available reports whether a Deployment has as many pods as it needs. Kubernetes also says so of one
+// with no pod at all, if its strategy lets every replica be unavailable, as is usual for a single GPU.
+func Available(d *appsv1.Deployment) bool {
+	if DeploymentCondition(d, appsv1.DeploymentAvailable).Status != corev1.ConditionTrue {
+		return false
+	}
+	replicas, rolling := int(ptr.Deref(d.Spec.Replicas, 1)), d.Spec.Strategy.RollingUpdate
+	if replicas == 0 || d.Status.AvailableReplicas > 0 || rolling == nil {
+		return true
+	}
+	// The API server has checked both.
+	spared, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, replicas, false)
+	surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, replicas, true)
+	if surge == 0 {
+		spared = max(spared, 1)
+	}
+	return spared < replicas
 }
 
 // DeploymentCondition returns the condition of that type, which is zero if it is not reported.

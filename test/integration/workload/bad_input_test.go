@@ -3,8 +3,11 @@ package workload_test
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/test/fixture"
+	"github.com/quartet-serving/quartet/test/testenv"
 )
 
 var _ = Describe("Bad input", func() {
@@ -37,6 +40,38 @@ var _ = Describe("Bad input", func() {
 		Entry("a pod that the API server refuses", `{template: {containers: [{name: main, volumeMounts: [{name: absent, mountPath: /x}]}]}}`,
 			"ChildRejected", "Deployment chat-kserve", "volumeMounts"),
 	)
+
+	It("in an edit that would replace the Deployment leaves it running, behind its Service", func() {
+		service := serve(chat())
+		selector := func() map[string]string {
+			return testenv.Await[corev1.Service](env, ns, "chat-kserve-workload-svc").Spec.Selector
+		}
+		uid, before := deployment().UID, selector()
+		env.Patch(service, `spec: {prefill: {}, template: {containers: [{name: main, volumeMounts: [{name: absent, mountPath: /x}]}]}}`)
+		env.AwaitCondition(service, "Ready", "False", "ChildRejected", "volumeMounts")
+		Expect(deployment().UID).To(Equal(uid))
+		Expect(selector()).To(Equal(before))
+	})
+
+	It("that resizes a group through a config waits for a stop, while a resized child is put back", func() {
+		config := create(fixture.LLMConfig(ns, "team").Spec(multiNode))
+		service := create(chat().BaseRefs("team"))
+		size := func() int32 {
+			return *testenv.Await[lwsv1.LeaderWorkerSet](env, ns, "chat-kserve-mn").Spec.LeaderWorkerTemplate.Size
+		}
+		Expect(size()).To(BeEquivalentTo(2))
+		env.Patch(child(fixture.LeaderWorkerSet, "-kserve-mn"), `spec: {leaderWorkerTemplate: {size: 3}}`)
+		Eventually(size).Should(BeEquivalentTo(2))
+
+		env.Patch(config, `spec: {parallelism: {data: 4}}`)
+		env.AwaitCondition(service, "Ready", "False", "InvalidRenderedConfig", "spec.parallelism", "from 2 to 4", "stop and resume")
+		Expect(size()).To(BeEquivalentTo(2))
+
+		env.StopService(service)
+		env.AwaitCondition(service, "Ready", "False", "Stopped")
+		env.ResumeService(service)
+		Expect(size()).To(BeEquivalentTo(4))
+	})
 
 	It("does not stop its neighbours, also after a restart", func() {
 		bad := create(chat().Spec(`template: {containers: [{name: main, resources: {limits: {cpu: "1e1.5"}}}]}`))

@@ -2,11 +2,14 @@ package workload_test
 
 import (
 	"fmt"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
+	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
 )
@@ -88,6 +91,58 @@ var _ = Describe("Ready's message", func() {
 		env.AwaitCondition(service, "WorkerWorkloadReady", "False", "CrashLoop", "NCCL error")
 		env.AwaitCondition(service, "PrefillWorkloadReady", "False", "OutOfMemory")
 	})
+
+	It("keeps a group's cause while the group is replaced, until its template changes", func() {
+		service := create(chat().Spec(multiNode))
+		set := child(fixture.LeaderWorkerSet, "-kserve-mn")
+		env.MarkFailing(set, "", "")
+		start := func(revision string) *corev1.Pod {
+			pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "example.com/vllm"}}}}
+			pod.Namespace, pod.GenerateName = ns, "leader-"
+			pod.Labels = llm.Labels("chat", llm.ComponentWorkload+"-leader")
+			pod.Labels[lwsv1.RevisionKey] = revision
+			env.Create(pod)
+			return pod
+		}
+		crash := func(pod *corev1.Pod) {
+			env.UpdateStatus(pod, func() {
+				pod.Status.ContainerStatuses = serverIn(ended(1, "Error", "NCCL error"), corev1.ContainerState{}).ContainerStatuses
+			})
+		}
+		pod := start("a")
+		crash(pod)
+		env.AwaitCondition(service, "Ready", "False", "CrashLoop", "NCCL error")
+
+		Expect(writesDuring(func() {
+			env.Delete(pod)
+			pod = start("a")
+			controller.AwaitIdle()
+			crash(pod)
+			env.Delete(pod)
+		})).To(BeEmpty())
+
+		start("b")
+		env.AwaitCondition(service, "Ready", "False", "Progressing")
+	})
+
+	It("names a service's name that is too long for a group's pods", func() {
+		service := create(fixture.LLMService(ns, strings.Repeat("a", 41)).Spec(multiNode))
+		env.AwaitCondition(service, "Ready", "False", "PodsRefused", "metadata.name", "40 characters")
+		service = create(fixture.LLMService(ns, strings.Repeat("a", 40)).Spec(multiNode))
+		env.AwaitCondition(service, "Ready", "False", "Progressing")
+	})
+
+	DescribeTable("does not take Kubernetes' word that a Deployment with no ready pod is available", func(strategy string) {
+		service := serve(chat().Spec(`rolloutStrategy: %s`, strategy))
+		live := deployment()
+		env.UpdateStatus(live, func() { live.Status.ReadyReplicas, live.Status.AvailableReplicas = 0, 0 })
+		env.AwaitCondition(service, "Ready", "False", "Progressing")
+		env.CreatePod(live, serverIn(backOff, ended(137, "OOMKilled", "")))
+		env.AwaitCondition(service, "Ready", "False", "OutOfMemory")
+	},
+		Entry("when its one replica may be unavailable", `{maxUnavailable: 1}`),
+		Entry("when it may not surge", `{maxSurge: 0}`),
+	)
 
 	It("is about the old generation until the workload has seen an edit, whose failing pods are then named", func() {
 		service := serve(chat())

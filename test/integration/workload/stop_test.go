@@ -1,8 +1,11 @@
 package workload_test
 
 import (
+	"fmt"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/test/fixture"
@@ -78,6 +81,35 @@ var _ = Describe("Stopping a service", func() {
 		env.AwaitCondition(service, "PresetsCombined", "False", "Stopped")
 		env.Delete(service)
 		env.AwaitGone(service)
+	})
+
+	It("finishes although a policy keeps KServe's finalizer on it", func(ctx SpecContext) {
+		policy := env.Apply("", fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [serving.kserve.io], apiVersions: ["*"], operations: [UPDATE], resources: [llminferenceservices]}]
+  validations: [{expression: has(object.metadata.finalizers), message: finalizers must stay}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}`, ns))
+		DeferCleanup(func() { env.Delete(policy[1], policy[0]) })
+		service := serve(chat())
+		Eventually(func() error {
+			return env.Client.Patch(ctx, service, client.RawPatch(types.MergePatchType, []byte(`{}`)), client.DryRunAll)
+		}).Should(MatchError(ContainSubstring("finalizers must stay")))
+
+		env.Patch(service, `metadata: {finalizers: [serving.kserve.io/llmisvc-finalizer], annotations: {serving.kserve.io/stop: "true"}}`)
+		env.AwaitCondition(service, "Ready", "False", "Stopped")
+		env.AwaitGone(child(fixture.Deployment, "-kserve"))
+
+		// The controller would go on retrying through the specs that follow.
+		DeferCleanup(func() { env.Patch(service, `metadata: {finalizers: [example.com/other]}`) })
 	})
 })
 

@@ -42,14 +42,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	// A policy that refuses this patch must not keep the service from running, or from stopping.
+	var unreleased error
 	if !seen.MayHaveRouter() {
-		if _, err := status.SetFinalizer(ctx, r.GetClient(), service, kserveFinalizer, false); err != nil {
-			return reconcile.Result{}, err
-		}
+		_, unreleased = status.SetFinalizer(ctx, r.GetClient(), service, kserveFinalizer, false)
 	}
 	if service.GetDeletionTimestamp() != nil {
 		// The garbage collector removes the children, or orphans them if that was asked.
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, unreleased
 	}
 
 	plan, failure := workload.Render(seen)
@@ -63,7 +63,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	change, err := r.status.Write(ctx, service, workload.Report(seen, plan, failure))
 	r.announce(service, plan, change)
 
-	result, err := children.Result(failure, err)
+	result, err := children.Result(failure, err, unreleased)
 	if err == nil && result.IsZero() {
 		result.RequeueAfter = renewal
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/diagnose"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/pin"
+	"github.com/quartet-serving/quartet/shared/problem"
 )
 
 var leaderWorkerSets = children.Define(&lwsv1.LeaderWorkerSet{}, children.Rules[*lwsv1.LeaderWorkerSet]{
@@ -45,7 +46,7 @@ func groupTemplates(set *lwsv1.LeaderWorkerSet) pin.Templates {
 	return templates
 }
 
-func (r renderer) leaderWorkerSet(s side, templates pin.Templates) planned {
+func (r renderer) leaderWorkerSet(s side, templates pin.Templates) (planned, error) {
 	want := &lwsv1.LeaderWorkerSet{
 		ObjectMeta: r.workloadMeta(s, r.identity(s.component, "")),
 		Spec: lwsv1.LeaderWorkerSetSpec{
@@ -82,7 +83,21 @@ func (r renderer) leaderWorkerSet(s side, templates pin.Templates) planned {
 		held := live.Spec.LeaderWorkerTemplate.DeepCopy()
 		group.Size, group.SubGroupPolicy = held.Size, held.SubGroupPolicy
 	}
-	return planned{side: s, object: want, Outcome: outcome}
+	return planned{side: s, object: want, Outcome: outcome}, refuseResize(s, live, want)
+}
+
+// refuseResize holds the CRD's rule for a size that comes from a config, which the CRD cannot see.
+// While the pin stays as it is, nobody has asked for anything, and a different size is drift.
+func refuseResize(s side, live, want *lwsv1.LeaderWorkerSet) error {
+	if live == nil || pin.Inherited(live) || live.Annotations[pin.RecordAnnotation] == want.Annotations[pin.RecordAnnotation] {
+		return nil
+	}
+	from, to := ptr.Deref(live.Spec.LeaderWorkerTemplate.Size, 1), ptr.Deref(want.Spec.LeaderWorkerTemplate.Size, 1)
+	if from == to {
+		return nil
+	}
+	return problem.New(llm.InvalidRenderedConfig,
+		"spec.%s, merged with its configs, changes the size of a group from %d to %d pods; undo that, or stop and resume the service", s.field("parallelism"), from, to)
 }
 
 func groupRollout(s side) *lwsv1.RollingUpdateConfiguration {

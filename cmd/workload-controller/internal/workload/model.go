@@ -145,7 +145,7 @@ func (r renderer) addAdapterFlags(s side, pod *corev1.PodSpec) {
 	}
 	args, ok := asArgs(server, words...)
 	if !ok {
-		r.ignore("the adapters are under /mnt/lora but unknown to the server, since spec.%s has a script in args; pass --lora-modules there", s.field("template"))
+		r.ignore("the adapters are under /mnt/lora but unknown to the server, since spec.%s runs a script that takes no args; pass --lora-modules there", s.field("template"))
 	}
 	server.Args = slices.Concat(args, server.Args)
 }

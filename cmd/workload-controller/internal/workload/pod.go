@@ -2,6 +2,7 @@ package workload
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,6 +45,7 @@ func (r renderer) templates(s side, claim client.Object) (pin.Templates, error) 
 		}
 	}
 	r.noteUnusedServerFields(s)
+	r.noteOverruledFields(s)
 	return templates, nil
 }
 
@@ -108,8 +110,22 @@ func (r renderer) noteUnusedServerFields(s side) {
 	} else {
 		note(ptr.Deref(p.Data, 1) > 1, "parallelism.data", "data-parallel", "data_parallel", "-dp")
 	}
-	if p.DataRPCPort != nil {
-		r.ignore("spec.%s has no effect without spec.%s; remove it", s.field("parallelism.dataRPCPort"), s.field("worker"))
+}
+
+// noteOverruledFields names the fields that another one leaves without effect.
+func (r renderer) noteOverruledFields(s side) {
+	if p := s.Parallelism; p != nil && p.DataRPCPort != nil && (!s.multiNode || p.Data == nil) {
+		r.ignore("spec.%s has no effect without spec.%s and data parallelism; remove it", s.field("parallelism.dataRPCPort"), s.field("worker"))
+	}
+	if s.multiNode && s.Worker.ServiceAccountName != "" && s.Worker.ServiceAccountName != s.ownAccount() {
+		r.ignore("spec.%s is ignored, since the leader's account serves the whole group; remove it", s.field("worker.serviceAccountName"))
+	}
+	// The preset's script names the flag too, so only the user's own words count.
+	server := named(s.pods()[0].Containers, llm.MainContainer)
+	own := &corev1.Container{Args: server.Args, Env: server.Env}
+	if s.KVCacheOffloading != nil && passes(&corev1.Container{Command: server.Command}, "OffloadingConnector") && !passes(own, "OffloadingConnector") &&
+		(passes(own, "--kv-transfer-config") || passes(own, "--kv_transfer_config")) {
+		r.ignore("spec.%s gives the server no flag, since it has its own --kv-transfer-config; add OffloadingConnector to that", s.field("kvCacheOffloading"))
 	}
 }
 
@@ -137,13 +153,15 @@ func passes(c *corev1.Container, flag string) bool {
 }
 
 // asArgs prepares literal words for a server's args. A script in command reads them again as shell
-// words, while a plain command takes them as they are. If args is itself the script, there is no
-// place for them, and ok is false.
+// words, while a plain command takes them as they are. If args is itself the script, or the
+// script never reads them, there is no place for them, and ok is false.
 func asArgs(c *corev1.Container, words ...string) (args []string, ok bool) {
 	words = slices.Clone(words)
 	script := slices.IndexFunc(c.Command, isScriptFlag)
 	switch {
 	case script == len(c.Command)-1 && script >= 0, script < 0 && len(c.Args) > 0 && isScriptFlag(c.Args[0]):
+		return nil, false
+	case script >= 0 && !readsArgs.MatchString(c.Command[script+1]):
 		return nil, false
 	case script >= 0:
 		for i, word := range words {
@@ -157,9 +175,11 @@ func asArgs(c *corev1.Container, words ...string) (args []string, ok bool) {
 	return words, true
 }
 
-func isScriptFlag(word string) bool {
-	return slices.Contains([]string{"-c", "-ec", "-lc", "-xc"}, word)
-}
+var (
+	// isScriptFlag knows a shell's -c among its usual companions, and not vLLM's -cc.
+	isScriptFlag = regexp.MustCompile(`^-[eilux]*c[eilux]*$`).MatchString
+	readsArgs    = regexp.MustCompile(`\$\{?[@*0-9]`)
+)
 
 // literal keeps the kubelet from expanding $(NAME) in an argument or a variable.
 func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }

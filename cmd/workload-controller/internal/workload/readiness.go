@@ -7,10 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
@@ -18,7 +16,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/diagnose"
-	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -44,7 +41,7 @@ func (o *Observed) liveWorkload(s slot) *running {
 			return runningDeployment(d, o.podsOf(s))
 		}
 	} else if set := children.Get[lwsv1.LeaderWorkerSet](o.Children, name); set != nil {
-		return runningGroups(set, o.podsOf(s))
+		return runningGroups(s, set, o.podsOf(s))
 	}
 	return nil
 }
@@ -56,7 +53,7 @@ func runningDeployment(d *appsv1.Deployment, pods []corev1.Pod) *running {
 		replicas:  d.Status.Replicas,
 		selector:  metav1.FormatLabelSelector(d.Spec.Selector),
 		current:   diagnose.Current(d.Status.ObservedGeneration, d.Generation),
-		available: available.Status == corev1.ConditionTrue,
+		available: diagnose.Available(d),
 		fault:     diagnose.Deployment(d, pods),
 	}
 	if available.Status == corev1.ConditionFalse && available.Reason != "" {
@@ -65,26 +62,11 @@ func runningDeployment(d *appsv1.Deployment, pods []corev1.Pod) *running {
 	return w
 }
 
-func runningGroups(set *lwsv1.LeaderWorkerSet, pods []corev1.Pod) *running {
-	available := ptr.Deref(meta.FindStatusCondition(set.Status.Conditions, string(lwsv1.LeaderWorkerSetAvailable)), metav1.Condition{})
-	w := &running{
-		ref:      v1alpha2.ObservedWorkload{APIGroup: lwsv1.GroupVersion.Group, Kind: "LeaderWorkerSet", Name: set.Name, ReadyReplicas: ptr.To(set.Status.ReadyReplicas)},
-		replicas: set.Status.Replicas,
-		// One pod for each group, as a scaler expects.
-		selector:  labels.Set{llm.LabelName: set.Labels[llm.LabelName], lwsv1.SetNameLabelKey: set.Name, lwsv1.WorkerIndexLabelKey: "0"}.String(),
-		current:   diagnose.Current(set.Status.ObservedGeneration, set.Generation) && diagnose.Current(available.ObservedGeneration, set.Generation),
-		available: available.Status == metav1.ConditionTrue,
-		fault:     diagnose.Pods(pods),
-	}
-	// LeaderWorkerSet turns the condition False and leaves the words from when it was True.
-	if available.Status == metav1.ConditionFalse && available.Reason != "" && available.Reason != "AllGroupsReady" {
-		w.waiting = &problem.Problem{Reason: available.Reason, Message: available.Message}
-	}
-	return w
-}
-
 func (r reporter) reportWorkload(s slot) {
 	live := r.liveWorkload(s)
+	if s.multiNode && live != nil && !live.available {
+		live.fault = r.lastingFault(s, live.fault)
+	}
 	r.set(r.workloadCondition(s, live))
 	switch {
 	case live == nil:
@@ -102,8 +84,11 @@ func (r reporter) reportWorkload(s slot) {
 }
 
 func (r reporter) workloadCondition(s slot, live *running) api.Condition {
-	progressing := status.False(s.condition, status.ReasonProgressing,
-		fmt.Sprintf("%s %s has no ready pods yet", s.target("").Kind, names.Child(r.Stored.GetName(), s.suffix)))
+	format := "Deployment %s has no ready pods yet"
+	if s.multiNode {
+		format = "LeaderWorkerSet %s is waiting for a group to be ready; if no pods appear, the events of its StatefulSets say what refuses them, such as a quota"
+	}
+	progressing := status.False(s.condition, status.ReasonProgressing, fmt.Sprintf(format, names.Child(r.Stored.GetName(), s.suffix)))
 	if live == nil {
 		return progressing
 	}

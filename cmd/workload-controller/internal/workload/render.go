@@ -87,12 +87,21 @@ func Render(seen *Observed) (*Plan, error) {
 	plan := r.plan
 	plan.scheme = r.scheme()
 	plan.Secret, plan.Certificate = r.secret(), r.certificate()
-	plan.Children = []client.Object{plan.Secret, r.service()}
+	plan.Children = []client.Object{plan.Secret}
+	// A Service in use changes only once its pods' workload has: were that refused, a new selector or
+	// scheme would cut off the pods that still run.
+	inUse := r.liveService() != nil
+	if !inUse {
+		plan.Children = append(plan.Children, r.service())
+	}
 	if claim != nil {
 		plan.Children = append(plan.Children, claim)
 	}
 	for _, w := range plan.workloads {
 		plan.Children = append(append(plan.Children, r.accounts(w)...), w.object)
+		if inUse && !w.prefill {
+			plan.Children = append(plan.Children, r.service())
+		}
 	}
 	for _, w := range plan.workloads {
 		plan.Children = append(plan.Children, r.scalersOf(w)...)
@@ -106,7 +115,7 @@ func (r renderer) workload(s side, claim client.Object) (planned, error) {
 		return planned{}, err
 	}
 	if s.multiNode {
-		return r.leaderWorkerSet(s, templates), nil
+		return r.leaderWorkerSet(s, templates)
 	}
 	return r.deployment(s, templates[""]), nil
 }

@@ -180,6 +180,16 @@ func TestRender(t *testing.T) {
 			want:    map[string]string{mainPath + "args": `[serve]`},
 			ignored: "pass --lora-modules there",
 		},
+		"whatever options the shell has": {
+			input:   input{spec: oneAdapter + `template: {containers: [{name: main, command: [bash, -euxc], args: [serve]}]}`},
+			want:    map[string]string{mainPath + "args": `[serve]`},
+			ignored: "pass --lora-modules there",
+		},
+		"or where the script never reads its args": {
+			input:   input{spec: oneAdapter + `template: {containers: [{name: main, command: [sh, -c, "vllm serve $MODEL"]}]}`},
+			want:    map[string]string{mainPath + "args": `null`},
+			ignored: "pass --lora-modules there",
+		},
 		"or where the user lists the modules": {
 			input:   input{spec: oneAdapter + `template: {containers: [{name: main, env: [{name: VLLM_ADDITIONAL_ARGS, value: --lora-modules x=y}]}]}`},
 			want:    map[string]string{mainPath + "args": `null`},
@@ -272,6 +282,24 @@ func TestRender(t *testing.T) {
 		"ranks that one pod cannot run": {input: input{spec: `parallelism: {data: 4, dataLocal: 2}`}, ignored: "spec.parallelism.data"},
 		"parallelism under an own command": {
 			input: input{spec: `parallelism: {tensor: 2}, template: {containers: [{name: main, command: [serve]}]}`}, ignored: "spec.parallelism.tensor",
+		},
+		"offloading beside an own connector": {
+			input:   input{spec: `kvCacheOffloading: {cpu: 1Gi}, template: {containers: [{name: main, args: [--kv_transfer_config nixl]}]}`},
+			ignored: "its own --kv-transfer-config",
+		},
+		"a data-parallel port in a pipeline": {
+			input: input{spec: `parallelism: {pipeline: 2, dataRPCPort: 1}, worker: {}`}, ignored: "spec.parallelism.dataRPCPort",
+		},
+		"a worker's account beside the leader's": {
+			input: input{
+				spec:   `parallelism: {pipeline: 2}, template: {serviceAccountName: own}, worker: {serviceAccountName: other}`,
+				others: `{apiVersion: v1, kind: ServiceAccount, metadata: {name: own}}`,
+			},
+			ignored: "spec.worker.serviceAccountName",
+		},
+		"an empty list of parents is no conflict with the Gateways": {
+			input: input{spec: `router: {gateway: {refs: [{name: own}]}, route: {http: {spec: {parentRefs: []}}}}`},
+			want:  map[string]string{"Deployment/chat-kserve metadata.name": `chat-kserve`},
 		},
 		"criticality": {input: input{spec: `model: {uri: "hf://a/b", criticality: Critical}`}, ignored: "criticality"},
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
@@ -111,9 +112,7 @@ func (r reporter) reportPlan(applied bool) {
 	if len(r.plan.Ignored) > 0 {
 		r.set(status.Notice(llmstatus.FieldsIgnored, "NoEffect", strings.Join(r.plan.Ignored, ". ")))
 	}
-	if reason, message := storage.ImageVolumeWarning(r.Config, r.ServerVersion); reason != "" && strings.HasPrefix(r.Service.Spec.Model.URI, "oci") {
-		r.set(status.False(llmstatus.OciImageVolumeCompatible, reason, message))
-	}
+	r.reportImageVolume()
 	if !applied {
 		return
 	}
@@ -127,6 +126,21 @@ func (r reporter) reportPlan(applied bool) {
 	}
 	if message := pin.Describe(pending); message != "" {
 		r.set(status.Notice(llmstatus.WorkloadUpdatePending, llmstatus.ReasonUpdateHeld, message))
+	}
+}
+
+// reportImageVolume warns of a cluster that is too old for the way in which an OCI model is mounted.
+func (r reporter) reportImageVolume() {
+	scheme, _, _ := strings.Cut(modelURI(r.Service), "://")
+	if !r.Service.AttachesStorage() || scheme != storage.SchemeOCI && scheme != storage.SchemeOCINative {
+		return
+	}
+	cfg, cure := *r.Config, ""
+	if scheme == storage.SchemeOCINative {
+		cfg.StorageInitializer.OCIMode, cure = config.OCINative, " and start spec.model.uri with oci://"
+	}
+	if reason, message := storage.ImageVolumeWarning(&cfg, r.ServerVersion); reason != "" {
+		r.set(status.False(llmstatus.OciImageVolumeCompatible, reason, message+cure))
 	}
 }
 

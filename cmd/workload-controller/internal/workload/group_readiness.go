@@ -1,0 +1,76 @@
+package workload
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
+
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/diagnose"
+	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+// maxSetName is what a label's 63 characters leave: a StatefulSet labels its pods with its name and
+// a hash of ten, and that of a group's workers is named after the set and the group's index.
+const maxSetName = 63 - len("-0") - len("-0123456789")
+
+func runningGroups(s slot, set *lwsv1.LeaderWorkerSet, pods []corev1.Pod) *running {
+	available := ptr.Deref(meta.FindStatusCondition(set.Status.Conditions, string(lwsv1.LeaderWorkerSetAvailable)), metav1.Condition{})
+	w := &running{
+		ref:      v1alpha2.ObservedWorkload{APIGroup: lwsv1.GroupVersion.Group, Kind: "LeaderWorkerSet", Name: set.Name, ReadyReplicas: ptr.To(set.Status.ReadyReplicas)},
+		replicas: set.Status.Replicas,
+		// One pod for each group, as a scaler expects.
+		selector:  labels.Set{llm.LabelName: set.Labels[llm.LabelName], lwsv1.SetNameLabelKey: set.Name, lwsv1.WorkerIndexLabelKey: "0"}.String(),
+		current:   diagnose.Current(set.Status.ObservedGeneration, set.Generation) && diagnose.Current(available.ObservedGeneration, set.Generation),
+		available: available.Status == metav1.ConditionTrue,
+		fault:     diagnose.Pods(pods),
+	}
+	// LeaderWorkerSet turns the condition False and leaves the words from when it was True.
+	if available.Status == metav1.ConditionFalse && available.Reason != "" && available.Reason != "AllGroupsReady" {
+		w.waiting = &problem.Problem{Reason: available.Reason, Message: available.Message}
+	}
+	// The name is not refused outright, since a shorter hash lets some such sets run.
+	if !w.available && len(set.Name) > maxSetName && len(pods) < int(ptr.Deref(set.Spec.LeaderWorkerTemplate.Size, 1)) {
+		w.fault = problem.From(problem.New(diagnose.PodsRefused,
+			"the name of LeaderWorkerSet %s is too long for its pods' labels; keep metadata.name to %d characters", set.Name, maxSetName-len(s.suffix)))
+	}
+	return w
+}
+
+// exits are the causes that end a container.
+var exits = []string{diagnose.ModelDownloadFailed, diagnose.OutOfMemory, diagnose.CrashLoop}
+
+// lastingFault keeps the cause of a crash loop on show. A LeaderWorkerSet replaces the whole group
+// when one container restarts, so the pods know the cause for a moment only. It stands until the set
+// is available, or has a pod of a revision that did not exist when the cause was seen.
+func (r reporter) lastingFault(s slot, fault *problem.Problem) *problem.Problem {
+	key := names.Prefix + "failing" + s.suffix
+	revisions := sets.New[string]()
+	for _, pod := range r.podsOf(s) {
+		if pod.DeletionTimestamp == nil {
+			revisions.Insert(pod.Labels[lwsv1.RevisionKey])
+		}
+	}
+	if fault != nil {
+		if slices.Contains(exits, fault.Reason) {
+			r.out.Annotations[key] = strings.Join(sets.List(revisions), ",")
+		}
+		return fault
+	}
+	previous := r.previous(s.condition)
+	failing, noted := r.Previous.Annotations[key]
+	if !noted || previous == nil || !slices.Contains(exits, previous.Reason) || !sets.New(strings.Split(failing, ",")...).IsSuperset(revisions) {
+		return nil
+	}
+	r.out.Annotations[key] = failing
+	return &problem.Problem{Reason: previous.Reason, Message: previous.Message}
+}
