@@ -51,6 +51,10 @@ compat: ## Compare with KServe's schemas and recordings in COMPAT_DIR
 e2e: ## Run end-to-end tests on a local cluster; COMPONENT=name tests one component
 	go run ./test/cmd/e2e
 
+.PHONY: bench
+bench: ## Measure the controllers at 100 and 1,000 services; BENCH='-sizes 3000' passes flags
+	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 0 $(BENCH)
+
 .PHONY: lint lint-go lint-python lint-chart lint-actions lint-generated
 lint: lint-generated lint-go lint-python lint-chart lint-actions ## Run every linter
 

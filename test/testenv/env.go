@@ -79,6 +79,7 @@ type options struct {
 	crds    []CRDs
 	values  []string
 	noChart bool
+	flags   [][2]string
 }
 
 // WithCRDs installs other projects' CRDs beside Quartet's.
@@ -96,6 +97,11 @@ func WithoutChart() Option {
 	return func(o *options) { o.noChart = true }
 }
 
+// WithServerFlag gives the API server one more flag, named without its dashes.
+func WithServerFlag(name, value string) Option {
+	return func(o *options) { o.flags = append(o.flags, [2]string{name, value}) }
+}
+
 // Start starts etcd and an API server, and installs the chart. It starts no component.
 func Start(opts ...Option) *Env {
 	ginkgo.GinkgoHelper()
@@ -108,7 +114,7 @@ func Start(opts ...Option) *Env {
 	ctx, cancel := context.WithCancel(context.Background())
 	ginkgo.DeferCleanup(cancel)
 	e := &Env{ctx: ctx}
-	e.startServer()
+	e.startServer(o.flags)
 	e.ensureNamespace(SystemNamespace)
 	if o.noChart {
 		e.InstallCRDs(o.crds...)
@@ -119,7 +125,7 @@ func Start(opts ...Option) *Env {
 	return e
 }
 
-func (e *Env) startServer() {
+func (e *Env) startServer(flags [][2]string) {
 	ginkgo.GinkgoHelper()
 	var err error
 	e.binDir, err = toolchain.APIServerDir(e.ctx)
@@ -131,6 +137,9 @@ func (e *Env) startServer() {
 		Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		// Nothing collects the Services of finished specs, and the default range holds only 254.
 		Set("service-cluster-ip-range", "10.0.0.0/16")
+	for _, flag := range flags {
+		apiServer.Configure().Set(flag[0], flag[1])
+	}
 	e.server = &envtest.Environment{
 		// Tests must never reach a developer's own cluster, whatever USE_EXISTING_CLUSTER says.
 		UseExistingCluster:       new(false),
