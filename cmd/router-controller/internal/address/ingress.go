@@ -3,6 +3,7 @@ package address
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 
@@ -52,7 +53,7 @@ func entrances(ingress *networkingv1.Ingress) []entrance {
 	for _, rule := range ingress.Spec.Rules {
 		if rule.HTTP != nil {
 			for _, path := range rule.HTTP.Paths {
-				all = append(all, entrance{rule.Host, cmp.Or(path.Path, "/"), path.Backend})
+				all = append(all, entrance{rule.Host, literalPath(path.Path), path.Backend})
 			}
 		} else if fallback != nil {
 			all = append(all, entrance{rule.Host, "/", *fallback})
@@ -62,6 +63,14 @@ func entrances(ingress *networkingv1.Ingress) []entrance {
 		all = append(all, entrance{"", "/", *fallback})
 	}
 	return all
+}
+
+// literalPath stops where a pattern starts, as in ingress-nginx's /llm(/|$)(.*) or a load balancer's /llm/*.
+func literalPath(text string) string {
+	if i := strings.IndexAny(text, `*?([{|$\`); i >= 0 {
+		text = strings.TrimRight(text[:i], "/.")
+	}
+	return cmp.Or(text, "/")
 }
 
 func secured(ingress *networkingv1.Ingress, host string) bool {

@@ -96,9 +96,9 @@ func (o outcome) routesReady() []api.Condition {
 		return judged(ready, p)
 	}
 	var findings []readiness.Finding
-	for i, r := range o.routesNow {
+	for _, r := range o.routesNow {
 		f := readiness.Route(r)
-		if i > 0 && o.service.ManagesRoute() && len(r.Status.Parents) == 0 {
+		if r.Name != route.Name(o.service.Name, 0) && o.service.ManagesRoute() && len(r.Status.Parents) == 0 {
 			// One more route for more adapters is an edit like any other.
 			f.State = readiness.Lagging
 		}

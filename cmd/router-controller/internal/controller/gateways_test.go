@@ -3,11 +3,13 @@ package controller
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/pool"
 	"github.com/quartet-serving/quartet/test/fixture"
 )
@@ -93,7 +95,9 @@ func TestWhatGatewaysSayOfRoutes(t *testing.T) {
 		"Istio 1.28, older": {olderGroup, unresolved("InvalidKind", fmt.Sprintf(unsupported, olderGroup)), notReady, migrate},
 		"Istio, feature off": {v1Group, unresolved("InvalidKind",
 			"InferencePool is not enabled. To enable, set ENABLE_GATEWAY_API_INFERENCE_EXTENSION to true in istiod"), notReady, "ENABLE_GATEWAY_API"},
-		"Istio, pool missing":         {v1Group, unresolved("BackendNotFound", "backend(chat-inference-pool) not found"), notReady, mayBeOff},
+		"Istio, pool missing": {v1Group, unresolved("BackendNotFound", "backend(chat-inference-pool) not found"), notReady, mayBeOff},
+		"Istio, shadow Service missing": {
+			v1Group, unresolved("BackendNotFound", "backend(chat-inference-pool-ip-1a2b3c4d.ns.svc.cluster.local) not found"), notReady, mayBeOff},
 		"Istio, dot in the name":      {v1Group, unresolved("InvalidDestination", "InferencePool.Name invalid; no dots"), notReady, "InvalidDestination"},
 		"agentgateway, older":         {olderGroup, unresolved("InvalidKind", fmt.Sprintf(unsupported, olderGroup)), notReady, migrate},
 		"agentgateway, feature off":   {v1Group, unresolved("BackendNotFound", "backendRef ns/chat-inference-pool not found"), notReady, mayBeOff},
@@ -104,6 +108,10 @@ func TestWhatGatewaysSayOfRoutes(t *testing.T) {
 			`"inference.networking.x-k8s.io": supported values: "core", "", "inference.networking.k8s.io"`), notReady, migrate},
 		"NGINX, pool missing": {v1Group, unresolved("BackendNotFound", `spec.rules[0].backendRefs[0].name: Not found: "chat-inference-pool"`), notReady, mayBeOff},
 		"NGINX, pool invalid": {v1Group, unresolved("InvalidInferencePool", "Referenced InferencePool ns/chat-inference-pool is invalid"), notReady, "is invalid"},
+		// Of the next two only the words are known. Their conditions and reasons are stand-ins.
+		"NGINX, pool and Service in one rule": {v1Group, unaccepted("UnsupportedValue",
+			"mixing InferencePool and non-InferencePool backends in a rule is not supported"), notReady, "mixing InferencePool"},
+		"GKE, regular expression": {v1Group, unresolved("Invalid", "GWCER104: Paths must start with a '/' character"), notReady, "Paths must start"},
 		"GKE, picker missing": {v1Group, unresolved("BackendNotFound", `error cause: reference-not-found: Error GWCER104: HTTPRoute "ns/chat-kserve-route" is `+
 			`misconfigured, err: failed to validate inference pool extension ref: InferencePool extension service chat-epp-service not found.`), notReady, "GWCER104"},
 		"GKE, timeouts": {v1Group, unaccepted("UnsupportedValue", ""), notReady, "disableHTTPRouteTimeout"},
@@ -146,7 +154,7 @@ func TestWhatGatewaysSayOfPools(t *testing.T) {
 		"Istio, picker missing": {entries: entry(istio, accepted,
 			condition("ResolvedRefs", "False", "InvalidExtensionRef", "Referenced ExtensionRef not found chat-epp-service")), want: refused, words: "not found"},
 		"Istio, route refused": {entries: entry(istio, condition("Accepted", "False", "HTTPRouteNotAccepted", ""), resolved), want: refused, words: "HTTPRouteNotAccepted"},
-		"agentgateway, healthy": {entries: says(ourGateway,
+		"agentgateway, healthy": {entries: says(ourGateway+", controllerName: agentgateway.dev/agentgateway",
 			"InferencePool has been accepted by controller agentgateway", "All InferencePool references have been resolved"), want: "True"},
 		"agentgateway, picker missing": {
 			entries: unresolved("InvalidExtensionRef", "error: endpointPickerRef Service ns/chat-epp-service not found"), want: refused, words: "not found"},
@@ -168,6 +176,17 @@ func TestWhatGatewaysSayOfPools(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			expectCondition(t, heard(t, cmp.Or(tc.group, v1Group), healthy, tc.entries).status(), "InferencePoolReady", tc.want, tc.words)
 		})
+	}
+}
+
+// Envoy AI Gateway renews the times on each write, which must not make ours write in turn.
+func TestAGatewaysTimesStayOutOfTheStatus(t *testing.T) {
+	at := func(time string) *llmstatus.Status {
+		refusal := entry(ourGateway, `{type: Accepted, status: "False", reason: NotAccepted, lastTransitionTime: "`+time+`"}`)
+		return heard(t, v1Group, refusal, refusal).status()
+	}
+	if earlier, later := at("2026-01-01T00:00:00Z"), at("2026-01-02T00:00:00Z"); !reflect.DeepEqual(earlier, later) {
+		t.Errorf("the status changed from %+v to %+v", earlier, later)
 	}
 }
 

@@ -107,7 +107,8 @@ func (r *reconciler) write(ctx context.Context, stored *unstructured.Unstructure
 		return written{}, err
 	}
 	done, err := r.writeChildren(ctx, stored, seen, want)
-	if err != nil || want.schedulerErr != nil {
+	// A picker that is left as it is keeps its binding, as does one to which a held route still leads.
+	if err != nil || want.schedulerErr != nil || !seen.service.ManagesScheduler() && scheduler.Runs(seen.service, done.children) {
 		return done, err
 	}
 	done.bindingErr = r.bindings.Sync(ctx, stored, want.scheduler, done.children)

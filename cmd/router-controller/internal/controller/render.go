@@ -57,23 +57,31 @@ func render(o *observed, now time.Time) plan {
 	if !s.ManagesRoute() {
 		// A managed route serves until the user's own can take over.
 		p.routeFault = checkOwnRoutes(o)
-		p.partial = p.partial || p.routeFault != nil && mainRoute(o.live, s.Name) != nil
+		if p.routeFault != nil && mainRoute(o.live, s.Name) != nil {
+			return p.holdingRoutes(o)
+		}
 		return p
 	}
 	routed, err := renderRoutes(o, now)
 	p.routeFault = cmp.Or(checkManagedRoute(o), problem.From(err))
-	if p.routeFault == nil && o.pools.V1 == nil && o.pools.Mirror == nil {
-		// No route is moved to a pool that its scheduler's fault keeps from being made.
+	if p.routeFault == nil && (!scheduler.Runs(s, o.live) || o.pools.Served.V1 && o.pools.V1 == nil) {
+		// No route is moved to a picker or a pool that the scheduler's fault keeps from being made.
+		// A mirror proves neither, since pool-migrator makes it from the spec.
 		p.routeFault = problem.From(p.schedulerErr)
 	}
 	if p.routeFault != nil {
-		p.objects, p.partial = append(p.objects, withoutDeparted(s.Name, &s.Status, o.live, o.members)...), true
-		return p
+		return p.holdingRoutes(o)
 	}
 	p.decision, p.split, p.ignored = routed.decision, routed.split, append(p.ignored, routed.ignored...)
 	if !p.decision.Wait {
 		p.objects = append(p.objects, routed.objects...)
 	}
+	return p
+}
+
+// holdingRoutes leaves the live routes as they are, but for the members that have left their group.
+func (p plan) holdingRoutes(o *observed) plan {
+	p.objects, p.partial = append(p.objects, withoutDeparted(o.service.Name, &o.service.Status, o.live, o.members)...), true
 	return p
 }
 
@@ -83,7 +91,7 @@ func renderScheduler(o *observed) plan {
 	if p.schedulerErr == nil {
 		p.scheduler, p.schedulerErr = scheduler.Render(o.scheduler, o.live)
 	}
-	p.objects, p.ignored, p.partial = slices.Clone(p.scheduler.Objects), slices.Clone(p.scheduler.Warnings), p.schedulerErr != nil
+	p.objects, p.ignored, p.partial = slices.Clone(p.scheduler.Objects), slices.Concat(idleFields(o.service), p.scheduler.Warnings), p.schedulerErr != nil
 	if o.service.ManagesScheduler() && o.pools.Served.V1 && !p.partial {
 		p.objects = append(p.objects, pool.V1(o.service))
 	}

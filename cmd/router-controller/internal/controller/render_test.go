@@ -82,6 +82,20 @@ const (
 	twoRules = `{matches: [{path: {value: /ns/chat}}], ` + toPool + `}, {matches: [{` + onHeader + `}], ` + toPool + `}`
 )
 
+// olderPreset is a route preset as KServe's earlier releases left it: no parent, no rule names, nothing
+// on the model header, the v1alpha2 group, and defaults left to the server.
+func olderPreset() *fixture.Builder {
+	const base = "/{{ .ObjectMeta.Namespace }}/{{ .ObjectMeta.Name }}"
+	rule := func(path, rewrite, backend, suffix string) string {
+		return fmt.Sprintf(`{matches: [{path: {value: %q}}], timeouts: {request: 0s, backendRequest: 0s},
+			filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplacePrefixMatch, replacePrefixMatch: %s}}}],
+			backendRefs: [{%s, port: 8000, name: %q}]}`, base+path, rewrite, backend, "{{ ChildName .ObjectMeta.Name `"+suffix+"` }}")
+	}
+	return withRules(fixture.LLMConfig("kserve", "kserve-config-llm-router-route"),
+		rule("/v1/completions", "/v1/completions", "group: "+olderGroup+", kind: InferencePool", "-inference-pool")+", "+
+			rule("", "/", "kind: Service", "-kserve-workload-svc"))
+}
+
 func TestRoutes(t *testing.T) {
 	type objects = []*fixture.Builder
 	optedOut := defaultGateway().Annotation(llm.ModelRoutingAnnotation, "false")
@@ -93,9 +107,12 @@ func TestRoutes(t *testing.T) {
 			withRules(chat(), `{}`).Spec("router: {gateway: {refs: [{name: edge, sectionName: web}, {namespace: kserve, name: kserve-ingress-gateway}]}}"),
 			fixture.New(fixture.Gateway, "ns", "edge").Spec("{gatewayClassName: test, listeners: [{name: web, protocol: HTTPS, port: 443}]}"),
 		},
-		"own rules without a scheduler": {withRules(chat(), twoRules)},
-		"own rules with a scheduler":    {withRules(chat().Scheduler(), twoRules)},
-		"own pool keeps its group":      {withRules(chat(), twoRules).Spec("router: {scheduler: {pool: {ref: {name: mine}}}}")},
+		"an older preset":                  {chat().Route().Spec(adapters("sql")), olderPreset()},
+		"an older preset with a scheduler": {chat().Route().Scheduler(), olderPreset()},
+		"an older preset in a group":       {member("chat", 90), member("canary", 10), olderPreset()},
+		"own rules without a scheduler":    {withRules(chat(), twoRules)},
+		"own rules with a scheduler":       {withRules(chat().Scheduler(), twoRules)},
+		"own pool keeps its group":         {withRules(chat(), twoRules).Spec("router: {scheduler: {pool: {ref: {name: mine}}}}")},
 		"a pool in another namespace": {
 			withRules(chat(), `{backendRefs: [{group: inference.networking.k8s.io, kind: InferencePool, namespace: other, name: chat-inference-pool, port: 80}]}`),
 		},
@@ -173,4 +190,9 @@ func TestAGroupKeepsItsHeaviestMembers(t *testing.T) {
 		t.Errorf("shares = %v, want those of weight 2 to 17", shares)
 	}
 	expectCondition(t, o.status(), "GroupDegraded", "True TooManyMembers", "m00, m01")
+}
+
+func TestAGroupWithoutWeightIsDegraded(t *testing.T) {
+	o := newCluster(t, member("chat", 0), member("stable", 100).Stopped()).pass(t)
+	expectCondition(t, o.status(), "GroupDegraded", "True NoWeight", "spec.router.route.weight")
 }

@@ -107,6 +107,11 @@ func TestAddresses(t *testing.T) {
 				{path: /docs, backend: {service: {name: docs}}}, {path: /llm, backend: {service: {name: chat-kserve-workload-svc}}}]}}]}`),
 			[]string{"ingress-external http://a.example.com/llm *", workload},
 		},
+		"an Ingress's patterns": {
+			ingress(`spec: {rules: [{host: a.example.com, http: {paths: [
+				{path: "/llm(/|$)(.*)", backend: {service: {name: a}}}, {path: "/*", backend: {service: {name: a}}}]}}]}`),
+			[]string{"ingress-external http://a.example.com/ *", "ingress-external http://a.example.com/llm", workload},
+		},
 		"an Ingress without a host": {
 			ingress(`{spec: {defaultBackend: {service: {name: proxy}}}, status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}}`),
 			[]string{"ingress-external http://192.0.2.1/ *", workload},
@@ -171,4 +176,28 @@ func TestAMissingGatewayClassIsNamed(t *testing.T) {
 	if len(o.routesNow) != 1 {
 		t.Errorf("%d routes are wanted, want 1", len(o.routesNow))
 	}
+}
+
+func TestFieldsWithoutEffectAreNamed(t *testing.T) {
+	for name, tc := range map[string]struct{ router, words string }{
+		"a scheduler's beside pool.ref": {"{route: {}, scheduler: {pool: {ref: {name: mine}}, replicas: 2, tokenizer: {}}}", "no effect: replicas, tokenizer;"},
+		"Gateways without a route":      {"{gateway: {refs: [{namespace: kserve, name: kserve-ingress-gateway}]}}", "without a route"},
+		"an Ingress to be made":         {"{ingress: {}}", "spec.router.ingress has no refs"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			st := newCluster(t, chat().Spec("router: "+tc.router)).pass(t).status()
+			expectCondition(t, st, "RouterFieldsIgnored", "True NotHonoured", tc.words)
+		})
+	}
+}
+
+func TestOneMoreRouteForAdaptersKeepsAServiceReady(t *testing.T) {
+	var names []string
+	for i := range 13 {
+		names = append(names, fmt.Sprint("a", i))
+	}
+	o := heard(t, v1Group, healthy, healthy, chat().Spec(adapters(names...)).Merge(`status: {conditions: [{type: HTTPRoutesReady, status: "True"}]}`))
+	// Long names are cut to fit around a hash, so the main route need not sort first.
+	o.routesNow[0], o.routesNow[1] = o.routesNow[1], o.routesNow[0]
+	expectCondition(t, o.status(), "HTTPRoutesReady", "True")
 }

@@ -21,6 +21,7 @@ import (
 const (
 	MemberDivergence    = "MemberDivergence"
 	TooManyMembers      = "TooManyMembers"
+	NoWeight            = "NoWeight"
 	FinalizationPending = "FinalizationPending"
 )
 
@@ -69,7 +70,7 @@ func Divide(in Input) Split {
 	split := Split{
 		Ignored:    levelBackends(running),
 		Status:     &v1alpha2.GroupStatus{Name: self.Group},
-		Conditions: append(degraded(self.Group, diverging, surplus), status.True(llmstatus.GroupReady)),
+		Conditions: append(degraded(self.Group, running, diverging, surplus), status.True(llmstatus.GroupReady)),
 	}
 	seats := slices.Concat(running, stopped)
 	slices.SortFunc(seats, func(a, b seat) int { return cmp.Compare(a.Name, b.Name) })
@@ -125,7 +126,7 @@ func levelBackends(seats []seat) (notes []string) {
 		"give spec.router.scheduler to %s as well", list(plain))}
 }
 
-func degraded(group string, diverging, surplus []string) []api.Condition {
+func degraded(group string, running []seat, diverging, surplus []string) []api.Condition {
 	switch {
 	case len(diverging) > 0:
 		return []api.Condition{status.Notice(llmstatus.GroupDegraded, MemberDivergence, fmt.Sprintf(
@@ -134,6 +135,9 @@ func degraded(group string, diverging, surplus []string) []api.Condition {
 	case len(surplus) > 0:
 		return []api.Condition{status.Notice(llmstatus.GroupDegraded, TooManyMembers, fmt.Sprintf(
 			"Left out of group %s, which has room for the %d members of greatest weight: %s; stop or remove some", group, route.MaxBackends, list(surplus)))}
+	case !slices.ContainsFunc(running, func(s seat) bool { return s.Weight > 0 }):
+		return []api.Condition{status.Notice(llmstatus.GroupDegraded, NoWeight, fmt.Sprintf(
+			"Every member of group %s that can serve has weight 0, so requests that name only the model fail; raise a spec.router.route.weight", group))}
 	}
 	return nil
 }

@@ -36,6 +36,15 @@ func (c CommandLine) Switch(name string) (on, given bool) {
 	return on, given
 }
 
+// dangling returns the last word if it is one of these flags, which would take the next word added as its value.
+func (c CommandLine) dangling(names []string) string {
+	words := slices.Concat(c.Command, c.Args)
+	if all := uses(append(words, ""), names, true); len(all) > 0 && all[len(all)-1].last == len(words) {
+		return words[len(words)-1]
+	}
+	return ""
+}
+
 // Remove takes out a flag that has a value.
 func (c *CommandLine) Remove(names ...string) { c.remove(names, true) }
 

@@ -53,8 +53,6 @@ type Input struct {
 type Output struct {
 	// CommandLine includes the config.
 	CommandLine CommandLine
-	// Default says that the config is the default one for Input.Shape.
-	Default bool
 	// SidecarObsolete says that this picker has no use for a tokenizer container in its own pod.
 	SidecarObsolete bool
 	// Warnings name what was written but has no effect, or should be rewritten.
@@ -75,6 +73,9 @@ func Resolve(in Input) (Output, error) {
 	var err error
 	if e.version, err = parseVersion(in.Version); err != nil {
 		return Output{}, err
+	}
+	if flag := in.CommandLine.dangling(slices.Concat(textFlags, fileFlags)); flag != "" {
+		return Output{}, problem.New(InvalidSchedulerConfig, "%s passes %s without a value; give one, or remove the flag", templateField, flag)
 	}
 	text, field := e.choose(in)
 	if field != "" {
@@ -122,7 +123,6 @@ func (e *edit) choose(in Input) (text, field string) {
 	case hasFile:
 		return "", ""
 	}
-	e.Default = true
 	return defaultConfig(in.Shape, e.before(v09)).String(), "the default config"
 }
 

@@ -178,6 +178,7 @@ func TestBadInputIsAProblemThatNamesItsPlace(t *testing.T) {
 		"parameters as a list":      {Input{Text: "plugins: [{type: a, parameters: [1]}]"}, "plugins[0].parameters"},
 		"a reference as a word":     {Input{Text: "schedulingProfiles: [{name: a, plugins: [b]}]"}, "schedulingProfiles[0].plugins[0]"},
 		"a broken flag":             {Input{CommandLine: args("--config-text", "[")}, "--config-text in spec.router.scheduler.template"},
+		"a flag without its value":  {Input{CommandLine: args("-v=4", "--config-file")}, "--config-file without a value"},
 		"too long":                  {Input{Text: "a: " + strings.Repeat("b", MaxText)}, "limit of 120 KiB"},
 		"too long once expanded":    {Input{Text: aliases, ModelTLS: true}, "limit of 120 KiB"},
 		"a version that is no such": {Input{Version: "latest"}, "annotations[app.kubernetes.io/version]"},

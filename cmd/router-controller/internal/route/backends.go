@@ -69,7 +69,8 @@ func point(ref *gatewayv1.HTTPBackendRef, b Backend) {
 	}
 }
 
-func setBackends(rule *gatewayv1.HTTPRouteRule, in Input) {
+// setBackends reports whether the rule is shared with a group.
+func setBackends(rule *gatewayv1.HTTPRouteRule, in Input) (shared bool) {
 	s := in.Service
 	defaultPool := Backend{Kind: KindPool, Name: s.Child(llm.SuffixPool)}
 	for i := range rule.BackendRefs {
@@ -85,20 +86,19 @@ func setBackends(rule *gatewayv1.HTTPRouteRule, in Input) {
 		point(ref, now)
 	}
 	private := slices.ContainsFunc(rule.Matches, func(m gatewayv1.HTTPRouteMatch) bool { return Under(Path(m), ServicePath(s)) })
-	if len(in.Shares) > 0 && !private {
-		share(rule, in)
-	}
+	return len(in.Shares) > 0 && !private && share(rule, in)
 }
 
-// share puts the group's members in the place of this service. Each inherits that backend's filters.
-func share(rule *gatewayv1.HTTPRouteRule, in Input) {
+// share puts the group's members in the place of this service, if the rule leads to it. Each inherits
+// that backend's filters.
+func share(rule *gatewayv1.HTTPRouteRule, in Input) bool {
 	isOwn := func(ref gatewayv1.HTTPBackendRef) bool {
 		b := backendOf(ref, in.Service.Namespace)
 		return b.Is(in.Backend) || b.Is(Workload(in.Service.Name))
 	}
 	first := slices.IndexFunc(rule.BackendRefs, isOwn)
 	if first < 0 {
-		return
+		return false
 	}
 	members := make([]gatewayv1.HTTPBackendRef, len(in.Shares))
 	for i, share := range in.Shares {
@@ -107,6 +107,7 @@ func share(rule *gatewayv1.HTTPRouteRule, in Input) {
 		point(&members[i], share.Backend)
 	}
 	rule.BackendRefs = slices.Insert(slices.DeleteFunc(rule.BackendRefs, isOwn), first, members...)
+	return true
 }
 
 // Without returns a route's spec less some backends, and whether it named any of them.

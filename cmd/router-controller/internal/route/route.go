@@ -60,11 +60,16 @@ func Render(in Input) (Output, error) {
 	if in.Config.DisableHTTPRouteTimeout && dropTimeouts(main.Spec.Rules) {
 		out.Ignored = append(out.Ignored, "the route's timeouts are left out, since the ConfigMap sets ingress.disableHTTPRouteTimeout")
 	}
-	for i := range main.Spec.Rules {
-		setBackends(&main.Spec.Rules[i], in)
-	}
 	models := modelsFor(in)
 	main.Spec.Rules = models.prune(main.Spec.Rules)
+	shared := false
+	for i := range main.Spec.Rules {
+		shared = setBackends(&main.Spec.Rules[i], in) || shared
+	}
+	if len(in.Shares) > 0 && !shared {
+		out.Ignored = append(out.Ignored, "spec.router.route.group splits none of this route's traffic; "+
+			"add a rule that leads to this service by a path outside "+ServicePath(s)+", or by the model header")
+	}
 	out.Ignored = append(out.Ignored, models.ignored()...)
 	var err error
 	out.Routes, err = spread(main, s.Name, models, in.Live)

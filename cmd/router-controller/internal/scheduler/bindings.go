@@ -85,12 +85,6 @@ func (b *Bindings) Services(ctx context.Context) ([]client.ObjectKey, error) {
 // Needed reports whether Sync would keep a binding. Put the finalizer on the service first.
 func (b *Bindings) Needed(r Rendered) bool { return b.reachable && r.reviewer != "" }
 
-// Exists reports whether the service has a binding, and so must keep the finalizer.
-func (b *Bindings) Exists(ctx context.Context, service client.ObjectKey) (bool, error) {
-	found, err := b.find(ctx, service)
-	return len(found) > 0, err
-}
-
 // Warnings says so if the binding is needed but out of reach.
 func (b *Bindings) Warnings(r Rendered) []string {
 	if b.reachable || r.reviewer == "" {

@@ -20,8 +20,6 @@ import (
 type Observed struct {
 	Service *llm.Service
 	Config  *config.Config
-	// Release rolls the pods even if their tenant did not ask. Observe leaves it false.
-	Release bool
 
 	// modelAccount lends the generated account its Secrets. It is nil if "default" does not exist.
 	modelAccount *corev1.ServiceAccount

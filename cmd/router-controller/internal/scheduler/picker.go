@@ -65,7 +65,7 @@ func (r *rendering) picker(tokenizer *appsv1.Deployment) (*appsv1.Deployment, er
 	// A standby never becomes ready, so a rolling update would wait for ever.
 	d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	r.addPodMetadata(&d.Spec.Template.ObjectMeta)
-	r.pinPicker(d, append(r.pickerInputs(in, out), several))
+	r.pinPicker(d, append(r.pickerInputs(in), several))
 	return d, nil
 }
 
@@ -89,14 +89,14 @@ func (r *rendering) pinPicker(d *appsv1.Deployment, inputs []any) {
 
 // pickerInputs are what rolls the picker when it changes: what its tenant wrote, and what the pods
 // that it talks to speak.
-func (r *rendering) pickerInputs(in pluginconfig.Input, out pluginconfig.Output) []any {
+func (r *rendering) pickerInputs(in pluginconfig.Input) []any {
 	const path = "router.scheduler."
-	var text string
-	if len(r.Service.TenantInputs(path+"config")) > 0 {
-		text = in.Text
+	// Prefill and adapters matter only to the default config. They count under a preset's too, or the
+	// platform's adding one would look like an edit.
+	text, shaped := "", true
+	if len(r.Service.TenantInputs(path+"config")) > 0 && in.Text != "" {
+		text, shaped = in.Text, false
 	}
-	// Prefill and adapters matter only to the default config.
-	shaped := out.Default
 	return []any{
 		r.Service.TenantInputs(path+"template", path+"labels", path+"annotations", "tracing"),
 		text, shaped && in.Shape.Disaggregated, shaped && in.Shape.Adapters, in.ModelTLS, in.TokenizerURL,

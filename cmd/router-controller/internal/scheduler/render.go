@@ -9,13 +9,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
+	"github.com/quartet-serving/quartet/shared/pool"
 	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/storage"
 )
@@ -64,15 +67,38 @@ func Render(o Observed, live children.Set) (Rendered, error) {
 
 	// From here on all follows the pinned templates, which may be older than the spec.
 	r.addAccess(picker, tokenizer)
-	r.Objects = append(r.Objects, service(ServiceName(o.Service), picker, "grpc", "grpc-health", "metrics", "zmq"), picker)
+	r.Objects = append(r.Objects, r.pickerService(picker), picker)
 	if tokenizer != nil {
 		r.Objects = append(r.Objects, service(tokenizer.Name, tokenizer, tokenizerPort), tokenizer)
 	}
 	return r.Rendered, nil
 }
 
+// serviceName is that of the Service in front of the picker: the one that its pool names.
+func (r *rendering) serviceName() string {
+	if ref := pool.V1(r.Service).Spec.EndpointPickerRef; ref.Kind == serviceKind {
+		return string(ref.Name)
+	}
+	return r.Service.Child(llm.SuffixPickerService)
+}
+
+// pickerService also points out a pool that sends gateways elsewhere, which few of them report.
+func (r *rendering) pickerService(picker *appsv1.Deployment) *corev1.Service {
+	const field = "spec.router.scheduler.pool.spec.endpointPickerRef"
+	s := service(r.serviceName(), picker, "grpc", "grpc-health", "metrics", "zmq")
+	ref := pool.V1(r.Service).Spec.EndpointPickerRef
+	port := int32(ptr.Deref(ref.Port, inferencev1.Port{}).Number)
+	switch {
+	case ref.Kind != serviceKind:
+		r.warn("%s names a %.63s, so the pool does not use the scheduler unless that leads to Service %s; remove its kind", field, ref.Kind, s.Name)
+	case !slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port }):
+		r.warn("%s.port is %d, which Service %s lacks, so no gateway reaches the scheduler; give it the number of the container port grpc", field, port, s.Name)
+	}
+	return s
+}
+
 func (r *rendering) checkServiceName() error {
-	name := ServiceName(r.Service)
+	name := r.serviceName()
 	if name == r.Service.Child(llm.SuffixWorkloadService) || name == r.Service.Child(llm.SuffixTokenizer) {
 		return problem.New(problem.InvalidSpec, "spec.router.scheduler.pool.spec.endpointPickerRef.name is %s, "+
 			"which is the name of another of this service's Services; choose a different one", name)
@@ -103,7 +129,6 @@ func (r *rendering) pin(want *appsv1.Deployment, inputs ...any) {
 		Hash:    pin.HashInputs(inputs...),
 		Rollout: r.Service.Annotations[names.RolloutAnnotation],
 		Proven:  r.Service.Status.Annotations[provenKey(want.Labels[llm.LabelComponent])],
-		Release: r.Release,
 	})
 }
 

@@ -252,6 +252,21 @@ func TestAnEmptyConfigMapKeyIsPointedOut(t *testing.T) {
 	equal(t, "warnings", []string{"spec.router.scheduler.config.ref has no effect, since that key of ConfigMap c is empty; fill it in"}, r.Warnings)
 }
 
+func TestAPoolThatMissesThePickerIsPointedOut(t *testing.T) {
+	for name, c := range map[string]struct{ ref, want string }{
+		"another port": {"{name: picker, port: {number: 1234}}", "port is 1234, which Service picker lacks"},
+		"another kind": {"{group: example.com, kind: Picker, name: picker}", "names a Picker"},
+		"another name": {"{name: picker}", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := strings.Join(world{scheduler: "pool: {spec: {endpointPickerRef: " + c.ref + "}}"}.render(t).Warnings, ". ")
+			if !strings.Contains(got, c.want) || c.want == "" && got != "" {
+				t.Errorf("the warnings are %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
 func TestWhatRollsThePicker(t *testing.T) {
 	const own = "config: {inline: {plugins: [{type: queue-scorer}]}}"
 	const adapters = "uri: 'hf://org/model', lora: {adapters: [{name: a, uri: 'hf://org/a'}]}"
@@ -272,6 +287,7 @@ func TestWhatRollsThePicker(t *testing.T) {
 		"neither, under the user's config":   {world{scheduler: own}, world{scheduler: own, spec: "prefill: {}", model: adapters}, false},
 		"removing the config":                {world{scheduler: own}, world{}, true},
 		"not a config in a system preset":    {world{others: systemConfig("a")}, world{others: systemConfig("b")}, false},
+		"not a system preset's first config": {world{model: adapters, others: older}, world{model: adapters, others: systemConfig("a")}, false},
 		"the scheme of the model pods":       {world{}, world{others: []string{tlsOn}}, true},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -7,8 +7,7 @@
 package scheduler
 
 import (
-	"cmp"
-
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -27,6 +26,7 @@ const (
 	suffixRoleBinding = "-epp-rb"
 
 	defaultAccount = "default"
+	serviceKind    = "Service"
 
 	templateField  = "spec.router.scheduler.template"
 	tokenizerField = "spec.router.scheduler.tokenizer.template"
@@ -54,13 +54,7 @@ func Watch(watches *watch.Set) source.Source {
 	return llm.WatchPods(watches, labels.SelectorFromSet(labels.Set{llm.LabelPartOf: llm.PartOf}).Add(*ours))
 }
 
-// ServiceName is the name of the Service in front of a managed picker: the one that its pool names.
-func ServiceName(s *llm.Service) string {
-	var named string
-	if pool := s.Scheduler().Pool; pool != nil {
-		if ref := pool.Spec.ToV1().EndpointPickerRef; ref != nil && ref.Kind == "Service" {
-			named = string(ref.Name)
-		}
-	}
-	return cmp.Or(named, s.Child(llm.SuffixPickerService))
+// Runs reports whether a service's children include an endpoint picker, wanted or not.
+func Runs(s *llm.Service, set children.Set) bool {
+	return children.Get[appsv1.Deployment](set, s.Child(suffixDeployment)) != nil
 }
