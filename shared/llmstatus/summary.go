@@ -78,6 +78,8 @@ func routerReady(s *Status, presets, workloads api.Condition) api.Condition {
 	switch {
 	case status.IsTrue(s.Conditions, RouterRequested):
 	case len(leaves) > 0 && (workloads.Reason == status.ReasonStopped || presets.Status == metav1.ConditionUnknown):
+	case len(leaves) > 0 && presets.ObservedGeneration == 0:
+		// The status is still KServe's, which has no RouterRequested. Its leaves say as much.
 	case presets.Status == metav1.ConditionUnknown:
 		return waitingFor(RouterReady, Workload)
 	default:

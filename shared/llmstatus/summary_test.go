@@ -72,6 +72,16 @@ func TestReady(t *testing.T) {
 	}
 }
 
+func TestAnInheritedRouteFaultStaysUntilItsOwnerReports(t *testing.T) {
+	s := &Status{Status: api.Status{Conditions: []api.Condition{
+		status.True(PresetsCombined), status.True(MainWorkloadReady), status.False(HTTPRoutesReady, "HTTPRoutesNotReady", ""),
+	}}}
+	Migrator.Merge(s, &Status{}, 1)
+	if ready := status.Find(s.Conditions, status.Ready); ready.Reason != "HTTPRoutesNotReady" {
+		t.Errorf("Ready is %+v", ready)
+	}
+}
+
 func TestUpdatePendingComesAndGoes(t *testing.T) {
 	s := &Status{}
 	report := func(o Owner, conditions ...api.Condition) {
