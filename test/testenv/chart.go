@@ -80,8 +80,13 @@ func (e *Env) InstallChart(values ...string) {
 		}
 		must(e.createOrReplace(obj, client.FieldValidation("Strict")))
 	}
-	e.release = release
+	e.UseRelease(release)
+}
 
+// UseRelease takes the components' accounts and args from a release that is installed already.
+func (e *Env) UseRelease(release []*unstructured.Unstructured) {
+	ginkgo.GinkgoHelper()
+	e.release = release
 	for _, obj := range release {
 		if kind := obj.GetKind(); kind == "RoleBinding" || kind == "ClusterRoleBinding" {
 			e.awaitBinding(As[rbacv1.RoleBinding](obj))

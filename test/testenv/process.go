@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -243,10 +244,15 @@ func (p *Process) fetch(url string) ([]byte, error) {
 // freeAddresses returns two loopback addresses, held together so that they differ.
 func freeAddresses() (string, string) {
 	ginkgo.GinkgoHelper()
-	first, err := net.Listen("tcp", "127.0.0.1:0")
+	// On 127.0.0.1, any outgoing connection could take a port before the process binds it.
+	host := "127.0.0.1:0"
+	if runtime.GOOS == "linux" {
+		host = "127.0.0.2:0"
+	}
+	first, err := net.Listen("tcp", host)
 	must(err)
 	defer first.Close()
-	second, err := net.Listen("tcp", "127.0.0.1:0")
+	second, err := net.Listen("tcp", host)
 	must(err)
 	defer second.Close()
 	return first.Addr().String(), second.Addr().String()
