@@ -42,7 +42,7 @@ func backendsOf(service *unstructured.Unstructured) (names []string) {
 
 var _ = Describe("Three routers", Ordered, func() {
 	// These names fill all eight slots.
-	const ns, fleet = "fleet", 32
+	const ns, fleet = "team", 15
 	var a, b, c *testenv.Process
 
 	routes := func() []unstructured.Unstructured { return env.List(fixture.HTTPRoute, ns) }
@@ -170,7 +170,12 @@ var _ = Describe("Three routers", Ordered, func() {
 			service := fixture.LLMService(ns, name).Route().Spec("{model: {name: chat}, router: {route: {group: chat, weight: 50}}}").Obj()
 			env.Create(service)
 			env.MarkAvailable(deploymentOf(service))
-			env.Accept(routeOf(service))
+			// The route changes when its peer comes up, and a gateway would accept each version.
+			Eventually(func() *unstructured.Unstructured {
+				env.Accept(routeOf(service))
+				env.Get(service)
+				return service
+			}).Should(testenv.HaveCondition("Ready", "True", ""))
 			return service
 		}
 		stable, canary := member("stable"), member("canary")
