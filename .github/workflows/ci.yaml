@@ -27,6 +27,8 @@ jobs:
         with:
           go-version-file: go.mod
       - uses: mamba-org/setup-micromamba@v2
+      # The tests unpack promtool from a Debian package.
+      - run: sudo apt-get update -qq
       - run: make ${{ matrix.target }}
 
   e2e:
