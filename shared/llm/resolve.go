@@ -42,6 +42,8 @@ type layer struct {
 	// platform is set on the presets of Quartet and of the system namespace. A change to one is held
 	// back from running pods; a change to any other layer is the tenant's wish.
 	platform bool
+	// stock is the suffix of an embedded preset, and otherwise empty.
+	stock string
 }
 
 // Resolve merges presets, baseRefs and the service's own spec, renders the templates in the result
@@ -82,9 +84,10 @@ func Resolve(ctx context.Context, reader client.Reader, cfg *config.Config, stor
 			s.tenant = append(s.tenant, l.content)
 		}
 	}
-	if err := s.render(cfg, layers); err != nil {
+	if err := s.renderOnce(cfg, layers); err != nil {
 		return nil, err
 	}
+	slices.SortFunc(s.Adapters(), func(a, b v1alpha2.ModelSpec) int { return strings.Compare(*a.Name, *b.Name) })
 	// A preset may have brought a config of its own, and an inline one is now rendered.
 	if s.SchedulerConfig, err = readSchedulerConfig(ctx, reader, cfg, s); err != nil {
 		return nil, err
@@ -168,28 +171,24 @@ func decodeSpec(content map[string]any) (spec, error) {
 	return decoded, nil
 }
 
-// render sets Spec from the layers.
-func (s *Service) render(cfg *config.Config, layers []layer) error {
+// render sets Spec from the layers, and returns it undecoded too.
+func (s *Service) render(cfg *config.Config, layers []layer) (map[string]any, error) {
 	merged, content, err := combine(s.Name, layers)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	s.Spec = merged
 	// A preset's template would trip over what these rules refuse, with a worse message.
 	if err := validateShape(&s.Spec); err != nil {
-		return err
+		return nil, err
 	}
 	if content, err = expandSpec(s, cfg, content); err != nil {
-		return err
+		return nil, err
 	}
 	if s.Spec, err = decodeSpec(content); err != nil {
-		return err
+		return nil, err
 	}
-	if err := validate(s); err != nil {
-		return err
-	}
-	slices.SortFunc(s.Adapters(), func(a, b v1alpha2.ModelSpec) int { return strings.Compare(*a.Name, *b.Name) })
-	return nil
+	return content, validate(s)
 }
 
 // finder looks configs up: in the service's namespace, then the system's, then among the embedded.
@@ -250,7 +249,7 @@ func (f finder) preset(ctx context.Context, s *Service, suffix string) (*layer, 
 }
 
 func (f finder) embedded(suffix string) *layer {
-	return &layer{ref: v1alpha2.AppliedConfigRef{Name: presetName(suffix), Namespace: f.system}, content: stockPresets()[suffix]}
+	return &layer{ref: v1alpha2.AppliedConfigRef{Name: presetName(suffix), Namespace: f.system}, content: stockPresets()[suffix], stock: suffix}
 }
 
 func (f finder) find(ctx context.Context, name string) (*layer, error) {
