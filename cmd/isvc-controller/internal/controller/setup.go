@@ -74,7 +74,7 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 		status:   status.Writer[report.Status]{Client: a.GetClient(), Cache: services, Common: func(s *report.Status) *api.Status { return &s.Status }},
 	}
 	if len(a.Namespaces) > 0 {
-		r.inputs = runtimes.WithStock(a.Watches)
+		r.inputs = runtimes.WithRolesOnly(a.Watches)
 	}
 	if err := metrics.ReportFleet(a, a.Watches, services); err != nil {
 		return err
@@ -83,6 +83,7 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 	// the status, so a runtime that changed just before a write is noticed only by the pass after it.
 	err = a.Control("inferenceservice", r, append(r.children.Sources(),
 		services.Source(&handler.EnqueueRequestForObject{}),
+		services.Stops(),
 		pods.Source(handler.EnqueueRequestsFromMapFunc(toService), initContainersChanged),
 		local.Source(runtimeHandler(services)),
 		cluster.Source(runtimeHandler(services)),

@@ -55,6 +55,7 @@ func Setup(a *app.App) error {
 	}
 	return slots.Control(a, "router", r, r.requests, append(r.children.Sources(),
 		services.Source(&handler.EnqueueRequestForObject{}, llmstatus.Router.Wakes(readsOfStatus)),
+		services.Stops(),
 		scheduler.Watch(a.Watches),
 		r.bindings.Source(),
 		services.Source(services.wakeNeighbours()),
@@ -85,6 +86,7 @@ func watchGateways(watches *watch.Set) (*watch.Cache, error) {
 	watches.Cache(watch.Kind{Object: &gatewayv1.Gateway{}, Optional: true, System: true, Matters: gatewayChanged})
 	watches.Cache(watch.Kind{Object: &gatewayv1.GatewayClass{}, Optional: true, ClusterScoped: true, Matters: watch.SpecChanged})
 	watches.Named(watch.Kind{Object: &corev1.Service{}, System: true})
+	watches.Named(watch.Kind{Object: &corev1.Namespace{}, ClusterScoped: true})
 	labelled, err := labels.Parse(gatewayv1.GatewayNameLabelKey)
 	if err != nil {
 		return nil, err

@@ -52,6 +52,7 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 	}
 	sources := append(r.children.Sources(),
 		services.Source(&handler.EnqueueRequestForObject{}, llmstatus.Workload.Wakes(nil)),
+		services.Stops(),
 		llm.WatchPods(a.Watches, workload.Pods))
 	if err := a.Control("workload", r, sources...); err != nil {
 		return err
