@@ -98,6 +98,7 @@ func dispatch(c Component, args []string) error {
 	logger := zap.New(zap.UseFlagOptions(&opts.log))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
+	tuneCollector()
 	return run(signals.SetupSignalHandler(), c, scheme, opts)
 }
 

@@ -5,8 +5,11 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/shared/names"
@@ -85,6 +88,23 @@ func digest(obj client.Object, ours keys) (string, error) {
 		pick(obj.GetLabels(), ours.Labels), pick(annotations, ours.Annotations), pick(annotations, []string{keysAnnotation}),
 	})
 	return hex.EncodeToString(sum.Sum(nil)[:12]), err
+}
+
+// plainlySame spares two typed children their digests in the usual case. False means only that it takes those to tell.
+func plainlySame(a, b client.Object, ours keys) bool {
+	x, y := reflect.ValueOf(a).Elem(), reflect.ValueOf(b).Elem()
+	if _, untyped := a.(runtime.Unstructured); untyped || x.Type() != y.Type() {
+		return false
+	}
+	for i := range x.NumField() {
+		name := x.Type().Field(i).Name
+		if name != "TypeMeta" && name != "ObjectMeta" && name != "Status" && !equality.Semantic.DeepEqual(x.Field(i).Interface(), y.Field(i).Interface()) {
+			return false
+		}
+	}
+	annotations := append(slices.Clip(ours.Annotations), keysAnnotation)
+	return maps.Equal(pick(a.GetLabels(), ours.Labels), pick(b.GetLabels(), ours.Labels)) &&
+		maps.Equal(pick(a.GetAnnotations(), annotations), pick(b.GetAnnotations(), annotations))
 }
 
 func pick(from map[string]string, keys []string) map[string]string {

@@ -128,6 +128,9 @@ func (p *pass) update(ctx context.Context, live client.Object, want child) error
 	want.kind.rules.Default(want.obj)
 	keepMetadata(live, want.obj)
 
+	if plainlySame(want.obj, live, ours) {
+		return nil
+	}
 	outcome, same, err := compare(want.obj, live, ours)
 	if err != nil || same || live.GetAnnotations()[admittedAnnotation] == outcome {
 		return err
@@ -161,6 +164,9 @@ func (p *pass) accept(ctx context.Context, verb string, sent client.Object, stor
 	// The next pass will compare what it then wants, which includes what the server has allocated.
 	ours := keysOf(sent)
 	stored.kind.rules.Keep(stored.obj, sent)
+	if plainlySame(sent, stored.obj, ours) {
+		return nil
+	}
 	if _, same, err := compare(sent, stored.obj, ours); err != nil || same {
 		return err
 	}

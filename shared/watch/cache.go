@@ -218,7 +218,7 @@ func (c *Cache) options(refuse func(error)) cache.Options {
 		},
 	}
 	if opts.DefaultTransform == nil {
-		opts.DefaultTransform = cache.TransformStripManagedFields()
+		opts.DefaultTransform = dropManagedFields
 	}
 	if len(c.set.scope.Namespaces) > 0 {
 		opts.DefaultNamespaces = map[string]cache.Config{}
@@ -227,6 +227,14 @@ func (c *Cache) options(refuse func(error)) cache.Options {
 		}
 	}
 	return opts
+}
+
+// dropManagedFields does not decode them first, as controller-runtime's transform does.
+func dropManagedFields(item any) (any, error) {
+	if obj, ok := item.(client.Object); ok {
+		obj.SetManagedFields(nil)
+	}
+	return item, nil
 }
 
 func (c *Cache) wakeReaders() toolscache.ResourceEventHandler {

@@ -2,11 +2,13 @@ package pluginconfig
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/yaml"
 )
 
@@ -77,10 +79,20 @@ func checkList(parent object, path, list, key string) error {
 	return nil
 }
 
+// texts holds the YAML of recent documents by a hash of their JSON. Writing YAML is slow, and most
+// services have one of a few configs.
+var texts = lru.New(16)
+
 // String returns the document as YAML.
 func (d document) String() string {
 	// All that it holds came from JSON, or from literals here.
-	text, _ := yaml.Marshal(d)
+	raw, _ := json.Marshal(d)
+	key := sha256.Sum256(raw)
+	if text, ok := texts.Get(key); ok {
+		return text.(string)
+	}
+	text, _ := yaml.JSONToYAML(raw)
+	texts.Add(key, string(text))
 	return string(text)
 }
 
