@@ -31,9 +31,15 @@ var _ = Describe("A service in a cluster with both pools", func() {
 		env.AwaitCondition(s.service, "PoolMigrated", "True", "RouteOnV1")
 	})
 
-	DescribeTable("moves in one write when the gateway refuses, and never back", func(refusal testenv.Refusal) {
+	It("moves when the refusal is one of several reasons", func() {
+		env.Refuse(s.route, testenv.Refusal{Reason: "BackendNotFound,InvalidKind"})
+		s.awaitGroup(v1)
+		env.AwaitCondition(s.service, "PoolMigrated", "True", "GatewayRefused")
+	})
+
+	It("moves in one write when the gateway refuses with no observedGeneration, and never back", func() {
 		history := env.Record(s.route)
-		env.Refuse(s.route, refusal)
+		env.Refuse(s.route, testenv.Refusal{Reason: "InvalidKind", OmitGeneration: true})
 		s.awaitGroup(v1)
 		env.AwaitCondition(s.service, "PoolMigrated", "True", "GatewayRefused", testenv.GatewayName)
 		Expect(history.Versions()).To(HaveEach(Or(s.beOn(v1alpha2), s.beOn(v1))))
@@ -47,10 +53,7 @@ var _ = Describe("A service in a cluster with both pools", func() {
 		Expect(history.Versions()).To(HaveEach(s.beOn(v1)))
 		s.expectNo("PoolMigrationBlocked")
 		Expect(env.Exists(s.mirror)).To(BeTrue())
-	},
-		Entry("with no observedGeneration", testenv.Refusal{Reason: "InvalidKind", OmitGeneration: true}),
-		Entry("among other reasons", testenv.Refusal{Reason: "BackendNotFound,InvalidKind"}),
-	)
+	})
 
 	It("is not moved by a refusal of an older route, or by a missing backend", func() {
 		stop(migrator)

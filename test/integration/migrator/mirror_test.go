@@ -49,6 +49,19 @@ var _ = Describe("A mirror", func() {
 		s.expectNo("PoolMirrored")
 	})
 
+	It("draws no route while a fault keeps its picker from being made", func() {
+		s := create(fixture.LLMService(ns, "chat").Route())
+		env.Await(s.route)
+		env.Patch(s.service, "spec: {router: {scheduler: {config: {inline: {plugins: broken}}}}}")
+		env.AwaitCondition(s.service, "PoolMirrored", "True", "")
+		settle()
+		Expect(env.Object(s.route)()).To(HaveField("GetGeneration()", BeEquivalentTo(1)))
+		env.AwaitCondition(s.service, "HTTPRoutesReady", "False", "InvalidSchedulerConfig")
+
+		env.Patch(s.service, "spec: {router: {scheduler: {config: null}}}")
+		s.awaitGroup(v1alpha2)
+	})
+
 	It("is never written over someone else's pool", func() {
 		theirs := fixture.New(fixture.InferencePoolV1Alpha2, ns, "chat-inference-pool").
 			Spec("{selector: {app: theirs}, targetPortNumber: 1, extensionRef: {name: theirs}}").Obj()

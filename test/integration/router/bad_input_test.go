@@ -161,8 +161,7 @@ var _ = Describe("A service's pool", func() {
 	})
 
 	It("may be the user's own, which is only read", func() {
-		mine := fixture.New(fixture.InferencePool, ns, "mine").
-			Spec("{selector: {matchLabels: {app: x}}, targetPorts: [{number: 8000}], endpointPickerRef: {name: picker, port: {number: 9002}}}").Obj()
+		mine := ownPool(ns, "mine")
 		env.Create(mine)
 		service := fixture.LLMService(ns, "chat").Route().Spec("router: {scheduler: {pool: {ref: {name: mine}}}}").Obj()
 		env.Create(service)

@@ -46,7 +46,7 @@ var _ = Describe("A cluster that begins bare", Ordered, func() {
 
 	It("is served with Roles alone, which says what it cannot see", func() {
 		process.Stop()
-		bare.InstallCRDs(testenv.GatewayAPI)
+		bare.InstallCRDs(testenv.GatewayAPI, testenv.InferencePool)
 		bare.InstallChart("watchNamespaces: [tenant]")
 		bare.CreateDefaultGateway()
 		bare.CreateGateway(bare.Namespace("elsewhere"), "edge", "edge.example.com")
@@ -62,5 +62,15 @@ var _ = Describe("A cluster that begins bare", Ordered, func() {
 		bare.AwaitCondition(far, "HTTPRoutesReady", "True", "")
 		Expect(far).To(testenv.HaveCondition("RouterFieldsIgnored", "True", "OutOfScope", "elsewhere/edge", "watchNamespaces"))
 		Expect(far.Object["status"]).NotTo(HaveKey("url"))
+
+		By("running a scheduler without a ClusterRoleBinding or a finalizer")
+		s := newScheduled("tenant")
+		service := fixture.LLMService(s.ns, "chat").Spec("router: {scheduler: {replicas: 2}}").Obj()
+		bare.Create(service)
+		bare.MarkAvailable(s.picker)
+		bare.AwaitCondition(service, "SchedulerWorkloadReady", "True", "")
+		Expect(service).To(testenv.HaveCondition("RouterFieldsIgnored", "True", "", "chat-epp-sa is not bound to system:auth-delegator"))
+		Expect(service.GetFinalizers()).To(BeEmpty())
+		Expect(bare.Exists(s.binding())).To(BeFalse())
 	})
 })

@@ -115,6 +115,7 @@ var _ = Describe("A routing group", func() {
 	},
 		Entry("for a missing config", "spec: {baseRefs: [{name: absent}]}"),
 		Entry("for a missing Gateway", "spec: {router: {gateway: {refs: [{name: absent}]}}}"),
+		Entry("for a missing route of its own", "spec: {router: {gateway: null, route: {group: null, weight: null, http: {refs: [{name: absent}]}}}}"),
 		Entry("for a rule that Gateway API refuses", `spec: {router: {route: {http: {spec: {hostnames: ["{{ .Name }}_"]}}}}}`),
 	)
 

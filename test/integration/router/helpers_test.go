@@ -26,6 +26,12 @@ func poolOf(service *unstructured.Unstructured) *unstructured.Unstructured {
 	return fixture.InferencePool.Named(service.GetNamespace(), service.GetName()+"-inference-pool")
 }
 
+// ownPool is a pool of the user's, whose picker is the Service "picker".
+func ownPool(namespace, name string) *unstructured.Unstructured {
+	return fixture.New(fixture.InferencePool, namespace, name).
+		Spec("{selector: {matchLabels: {app: x}}, targetPorts: [{number: 8000}], endpointPickerRef: {name: picker, port: {number: 9002}}}").Obj()
+}
+
 func awaitRoute(service *unstructured.Unstructured) *gatewayv1.HTTPRoute {
 	GinkgoHelper()
 	return testenv.Await[gatewayv1.HTTPRoute](env, service.GetNamespace(), routeOf(service).GetName())

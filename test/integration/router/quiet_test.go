@@ -56,8 +56,7 @@ var _ = Describe("Among bystanders, the router", Ordered, func() {
 			env.Create(
 				fixture.New(fixture.HTTPRoute, ns, "unused").Spec("hostnames: [a.example.com]").Obj(),
 				fixture.New(fixture.ConfigMap, ns, "unused").Obj(),
-				fixture.New(fixture.InferencePool, ns, "unused").
-					Spec("{selector: {matchLabels: {app: x}}, targetPorts: [{number: 80}], endpointPickerRef: {name: x, port: {number: 80}}}").Obj())
+				ownPool(ns, "unused"))
 		})).To(BeZero())
 	})
 

@@ -126,6 +126,12 @@ var _ = Describe("The managed route", func() {
 		Eventually(awaitRoute).WithArguments(service).Should(HaveField("Spec.Rules", HaveEach(HaveField("Timeouts", BeNil()))))
 	})
 
+	It("names the fields that Gateway API's standard channel drops, and is not written again for them", func() {
+		service := serveRouted(fixture.LLMService(ns, "chat").Spec("router: {route: {http: {spec: {rules: [{retry: {attempts: 2}}]}}}}"))
+		Expect(service).To(testenv.HaveCondition("RouterFieldsIgnored", "True", "NotHonoured", "rules[].retry", "experimental channel"))
+		Expect(router.Requests().In(ns).For("httproutes").Writes()).To(HaveLen(2), "the route, and the note of what was admitted")
+	})
+
 	It("stops matching on the model when the default Gateway opts out", func() {
 		service := serveRouted(fixture.LLMService(ns, "chat").Route())
 		gateway := fixture.Gateway.Named(testenv.SystemNamespace, testenv.GatewayName)

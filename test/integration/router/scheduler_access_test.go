@@ -101,6 +101,18 @@ subjects: [{kind: ServiceAccount, namespace: %s, name: %s}]`, namespace, account
 			Expect(env.Exists(s.binding())).To(BeFalse())
 		})
 
+		It("stays while a held route still leads to its picker", func() {
+			s.create("{}")
+			env.Await(s.binding(), routeOf(s.service))
+			s.edit("{router: {scheduler: {pool: {ref: {name: mine}}}}}")
+			Expect(env.Exists(s.picker) && env.Exists(s.binding())).To(BeTrue())
+			Expect(env.Object(s.service)()).To(HaveField("GetFinalizers()", ConsistOf(routerFinalizer)))
+
+			env.Create(ownPool(s.ns, "mine"))
+			env.AwaitGone(s.picker, s.binding())
+			Eventually(env.Object(s.service)).Should(HaveField("GetFinalizers()", BeEmpty()))
+		})
+
 		It("goes even if its service was forced out while the router was down", func() {
 			s.create("{}")
 			env.Await(s.binding())
@@ -157,21 +169,5 @@ subjects: [{kind: ServiceAccount, namespace: %s, name: %s}]`, namespace, account
 			env.AwaitGone(kserves)
 			Expect(env.Exists(ours(owner)) && env.Exists(ours(other))).To(BeTrue())
 		})
-	})
-})
-
-var _ = Describe("A scheduler in an installation for one namespace", Label("scheduler"), func() {
-	It("runs without a ClusterRoleBinding or a finalizer, and says what that costs", func() {
-		scoped := testenv.Start(testenv.WithCRDs(testenv.GatewayAPI, testenv.InferencePool), testenv.WithValues("watchNamespaces: [team]"))
-		scoped.Run(testenv.RouterController)
-		s := newScheduled("team")
-		service := fixture.LLMService(s.ns, "chat").Scheduler().Spec("router: {scheduler: {replicas: 2}}").Obj()
-		scoped.Create(service)
-		scoped.MarkAvailable(s.picker)
-
-		scoped.AwaitCondition(service, "SchedulerWorkloadReady", "True", "")
-		Expect(service).To(testenv.HaveCondition("RouterFieldsIgnored", "True", "", "chat-epp-sa is not bound to system:auth-delegator"))
-		Expect(service.GetFinalizers()).To(BeEmpty())
-		Expect(scoped.Exists(s.binding())).To(BeFalse())
 	})
 })

@@ -122,8 +122,7 @@ var _ = Describe("A scheduler", Label("scheduler"), func() {
 	})
 
 	DescribeTable("leaves nothing behind when the spec", func(scheduler string) {
-		env.Create(fixture.New(fixture.InferencePool, s.ns, "mine").Spec(
-			"{selector: {matchLabels: {a: b}}, targetPorts: [{number: 8000}], endpointPickerRef: {name: mine, port: {number: 9002}}}").Obj())
+		env.Create(ownPool(s.ns, "mine"))
 		s.create("{replicas: 2, tokenizer: {}}")
 		env.Await(s.everything()...)
 		s.edit("{router: {scheduler: " + scheduler + "}}")
