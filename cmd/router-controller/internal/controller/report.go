@@ -70,6 +70,7 @@ func (o outcome) status() *llmstatus.Status {
 	addresses, trimmed := address.Bound(addresses)
 	st.URL, st.Addresses = url, addresses
 	if !s.WantsRouter() {
+		st.Conditions = o.fieldsIgnored(nil)
 		return st
 	}
 	router := v1alpha2.RouterStatus{Gateways: o.attachments(), Scheduler: o.schedulerStatus()}
@@ -174,12 +175,17 @@ func (o outcome) schedulerStatus() *v1alpha2.ObservedScheduler {
 }
 
 func (o outcome) fieldsIgnored(more []string) []api.Condition {
-	reason, notes := reasonNotHonoured, slices.Concat(o.ignored, more)
+	reason, notes := reasonNotHonoured, slices.Concat(o.ignored, o.prunedFields(), more)
 	for _, g := range o.gatewaysInUse() {
 		if g.hidden != nil {
 			reason = problem.OutOfScope
 			notes = append(notes, fmt.Sprintf("Gateway %s is outside the watched namespaces, so its addresses, its readiness and its "+
 				"opt-out of model-based routing are unknown; add its namespace to the chart's watchNamespaces", g.key))
+		}
+	}
+	for i, ingress := range o.ingresses {
+		if ingress.hidden != nil {
+			notes = append(notes, fmt.Sprintf("spec.router.ingress.refs[%d] %s", i, ingress.hidden.Message))
 		}
 	}
 	if len(notes) == 0 {
