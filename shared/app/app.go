@@ -64,6 +64,7 @@ func (a *App) Control(name string, r reconcile.Reconciler, sources ...source.Sou
 	}
 	b := builder.ControllerManagedBy(a).Named(name).WatchesRawSource(tracker).WithOptions(controller.Options{
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](minBackoff, maxBackoff),
+		NewQueue:    newFairQueue,
 	})
 	for _, src := range sources {
 		b = b.WatchesRawSource(src)
