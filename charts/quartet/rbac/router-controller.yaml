@@ -66,6 +66,10 @@ clusterRules:
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses]
     verbs: [get, list, watch]
+  # A listener may admit namespaces by their labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
   # A scheduler checks who reads its metrics. This is the only ClusterRole that the controller may bind.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]

@@ -54,7 +54,7 @@ type named[T any] struct {
 	key types.NamespacedName
 	// found is nil if the object is missing, or hidden.
 	found *T
-	// hidden is set for one outside the watched namespaces.
+	// hidden is set for one that may not be read.
 	hidden *problem.Problem
 }
 
@@ -122,7 +122,15 @@ func (o *observed) observeRefs(ctx context.Context, reader watch.Reader) error {
 	}
 	if router.Ingress != nil {
 		for _, ref := range router.Ingress.Refs {
-			ingress, err := lookUp[networkingv1.Ingress](ctx, reader, cmp.Or(ref.Namespace, s.Namespace), ref.Name)
+			if ref.Namespace != "" && ref.Namespace != s.Namespace {
+				// An Ingress has no way to offer itself to another namespace, whose hosts are not the tenant's to see.
+				o.ingresses = append(o.ingresses, named[networkingv1.Ingress]{
+					key:    types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name},
+					hidden: fault(reasonNotHonoured, "is in another namespace, so it is not read and gives no address; name one beside the service"),
+				})
+				continue
+			}
+			ingress, err := lookUp[networkingv1.Ingress](ctx, reader, s.Namespace, ref.Name)
 			if err != nil {
 				return err
 			}
@@ -148,7 +156,7 @@ func (o *observed) observeGateways(ctx context.Context, reader watch.Reader) err
 		if _, done := o.gateways[parent.NamespacedName]; done || !parent.IsGateway() {
 			continue
 		}
-		g, err := observeGateway(ctx, reader, parent.NamespacedName)
+		g, err := o.observeGateway(ctx, reader, parent.NamespacedName)
 		if err != nil {
 			return err
 		}
@@ -157,8 +165,11 @@ func (o *observed) observeGateways(ctx context.Context, reader watch.Reader) err
 	return nil
 }
 
-func observeGateway(ctx context.Context, reader watch.Reader, key types.NamespacedName) (g gateway, err error) {
-	if g.named, err = lookUp[gatewayv1.Gateway](ctx, reader, key.Namespace, key.Name); g.found == nil {
+func (o *observed) observeGateway(ctx context.Context, reader watch.Reader, key types.NamespacedName) (g gateway, err error) {
+	if g.named, err = lookUp[gatewayv1.Gateway](ctx, reader, key.Namespace, key.Name); g.found != nil && o.foreign(key) {
+		g.found, err = offeredTo(ctx, reader, g.found, o.service.Namespace)
+	}
+	if g.found == nil {
 		return g, err
 	}
 	class, err := lookUp[gatewayv1.GatewayClass](ctx, reader, "", string(g.found.Spec.GatewayClassName))

@@ -32,6 +32,9 @@ func checkParents(o *observed, refs []gatewayv1.ParentReference, where func(int)
 		case !parent.IsGateway():
 		case parent.Name == "":
 			return fault(reasonRefsInvalid, "%s has no name; name a Gateway", where(i))
+		case o.foreign(parent.NamespacedName) && g.hidden == nil && (g.found == nil || len(address.Listeners(g.found, parent)) == 0):
+			return fault(reasonRefsInvalid, "%s names %s, which does not exist or has no such HTTP or HTTPS listener open to namespace %s; "+
+				"correct the reference, or have its owner widen allowedRoutes", where(i), parent, o.service.Namespace)
 		case g.missing():
 			return fault(reasonRefsInvalid, "%s names %s, which does not exist; create it, or name another", where(i), parent)
 		case g.found != nil && len(address.Listeners(g.found, parent)) == 0:
@@ -118,10 +121,7 @@ func checkClasses(gateways []gateway) *problem.Problem {
 
 func checkIngresses(o *observed) *problem.Problem {
 	for i, ingress := range o.ingresses {
-		if ingress.hidden != nil {
-			return fault(ingress.hidden.Reason, "spec.router.ingress.refs[%d]: %s", i, ingress.hidden.Message)
-		}
-		if ingress.found == nil {
+		if ingress.missing() {
 			return fault(reasonRefsInvalid, "spec.router.ingress.refs[%d] names Ingress %s, which does not exist; create it, or name another", i, ingress.key)
 		}
 	}
