@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -52,6 +53,9 @@ func failure(action string, c child, err error) error {
 	switch {
 	case problem.From(err) != nil:
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err) && c.obj.GetResourceVersion() != "":
+		err = errors.Join(errStale, err)
+	case c.kind.rules.Optional && (apierrors.IsNotFound(err) || meta.IsNoMatchError(err)):
+		// Its CRD has just gone. The next discovery says so, and until then every service would log it.
 		err = errors.Join(errStale, err)
 	case refused(err):
 		err = problem.New(problem.ChildRejected, "the API server refused to %s %s: %s", action, c, steady(err))
