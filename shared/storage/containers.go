@@ -118,7 +118,7 @@ func (r Request) chooseContainer(downloads []source) (*corev1.Container, error) 
 	for _, s := range downloads {
 		if !s.uri.stock() {
 			return nil, s.invalid("%s:// is not supported, and no usable ClusterStorageContainer matches all of the pod's downloads; "+
-				"add one, or use s3://, gs://, hf://, http(s)://, hdfs://, webhdfs://, pvc:// or oci://", s.uri.Scheme)
+				"add one, or use s3://, gs://, hf://, http(s)://, hdfs://, webhdfs://, pvc:// or oci://. %s", s.uri.Scheme, stockOnly)
 		}
 	}
 	return nil, nil
@@ -128,7 +128,7 @@ func (r Request) namedContainer(toMatch []source, downloads int) (*corev1.Contai
 	i := slices.IndexFunc(r.Containers, func(c Container) bool { return c.Name == r.ContainerName })
 	if i < 0 {
 		return nil, problem.New(StorageContainerNotFound,
-			"ClusterStorageContainer %s does not exist; create it, or correct storageContainerName", r.ContainerName)
+			"ClusterStorageContainer %s does not exist; create it, or correct storageContainerName. %s", r.ContainerName, stockOnly)
 	}
 	c := r.Containers[i]
 	switch unmatched := c.firstUnmatched(toMatch); {
@@ -146,3 +146,5 @@ func (r Request) namedContainer(toMatch []source, downloads int) (*corev1.Contai
 func (c Container) singleDownloadOnly(extra source) error {
 	return extra.invalid("ClusterStorageContainer %s downloads only one URI; set its spec.supportsMultiModelDownload, or list one download", c.Name)
 }
+
+const stockOnly = "If the chart's watchNamespaces is set, only the stock one is known"

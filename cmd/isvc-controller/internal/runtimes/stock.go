@@ -24,6 +24,19 @@ func WithStock(reader watch.Reader) watch.Reader { return stocked{reader} }
 
 type stocked struct{ watch.Reader }
 
+// WithRolesOnly is WithStock for an installation for some namespaces.
+func WithRolesOnly(reader watch.Reader) watch.Reader { return rolesOnly{stocked{reader}} }
+
+type rolesOnly struct{ stocked }
+
+// Caveat ends the message of a failed choice, if the cluster may hold a runtime that reader cannot see.
+func Caveat(reader watch.Reader, reason string) string {
+	if _, blind := reader.(rolesOnly); !blind || reason != NotRecognized && reason != NoneSupports {
+		return ""
+	}
+	return ". Under the chart's watchNamespaces only the stock ClusterServingRuntimes are known, so any other must be a ServingRuntime in this namespace"
+}
+
 func (s stocked) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	err := s.Reader.List(ctx, list, opts...)
 	found, ok := list.(*unstructured.UnstructuredList)
