@@ -14,6 +14,7 @@ import (
 
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/parentref"
 )
 
 // Backends yields the API group and the name of each InferencePool that a route names.
@@ -120,35 +121,16 @@ func hasReason(c *metav1.Condition, reason gatewayv1.RouteConditionReason) bool 
 func resolvedRefs(route *gatewayv1.HTTPRoute) iter.Seq2[types.NamespacedName, *metav1.Condition] {
 	return func(yield func(types.NamespacedName, *metav1.Condition) bool) {
 		for _, ref := range route.Spec.ParentRefs {
-			want := parentOf(route, ref)
+			want := parentref.Of(ref, route.Namespace)
 			for _, entry := range route.Status.Parents {
 				c := meta.FindStatusCondition(entry.Conditions, string(gatewayv1.RouteConditionResolvedRefs))
-				if c == nil || parentOf(route, entry.ParentRef) != want || c.ObservedGeneration > 0 && c.ObservedGeneration < route.Generation {
+				if c == nil || parentref.Of(entry.ParentRef, route.Namespace) != want || c.ObservedGeneration > 0 && c.ObservedGeneration < route.Generation {
 					continue
 				}
-				if !yield(want.name, c) {
+				if !yield(want.NamespacedName, c) {
 					return
 				}
 			}
 		}
-	}
-}
-
-// parent is a ParentReference with its defaults, and comparable.
-type parent struct {
-	group   gatewayv1.Group
-	kind    gatewayv1.Kind
-	name    types.NamespacedName
-	section gatewayv1.SectionName
-	port    gatewayv1.PortNumber
-}
-
-func parentOf(route *gatewayv1.HTTPRoute, ref gatewayv1.ParentReference) parent {
-	return parent{
-		group:   ptr.Deref(ref.Group, gatewayv1.GroupName),
-		kind:    ptr.Deref(ref.Kind, "Gateway"),
-		name:    types.NamespacedName{Namespace: string(ptr.Deref(ref.Namespace, gatewayv1.Namespace(route.Namespace))), Name: string(ref.Name)},
-		section: ptr.Deref(ref.SectionName, ""),
-		port:    ptr.Deref(ref.Port, 0),
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/parentref"
 )
 
 var schemes = map[gatewayv1.ProtocolType]string{
@@ -21,7 +22,7 @@ var schemes = map[gatewayv1.ProtocolType]string{
 }
 
 // Listeners returns the web listeners of a Gateway that a parentRef selects.
-func Listeners(gateway *gatewayv1.Gateway, parent route.Parent) []gatewayv1.Listener {
+func Listeners(gateway *gatewayv1.Gateway, parent parentref.Parent) []gatewayv1.Listener {
 	return slices.DeleteFunc(slices.Clone(gateway.Spec.Listeners), func(l gatewayv1.Listener) bool {
 		return schemes[l.Protocol] == "" || parent.Section != "" && parent.Section != string(l.Name) || parent.Port != 0 && parent.Port != l.Port
 	})
@@ -29,7 +30,7 @@ func Listeners(gateway *gatewayv1.Gateway, parent route.Parent) []gatewayv1.List
 
 // OfRoute returns the addresses that one parent gives a route. Front is the Service before the
 // Gateway's pods, or nil.
-func (f Finder) OfRoute(r *gatewayv1.HTTPRoute, parent route.Parent, gateway *gatewayv1.Gateway, front *corev1.Service) []v1alpha2.SourcedAddress {
+func (f Finder) OfRoute(r *gatewayv1.HTTPRoute, parent parentref.Parent, gateway *gatewayv1.Gateway, front *corev1.Service) []v1alpha2.SourcedAddress {
 	origin := &v1alpha2.ObjectReference{Group: parent.Group, Kind: parent.Kind, Namespace: parent.Namespace, Name: parent.Name}
 	paths := f.paths(r)
 	models := map[bool][]v1alpha2.AddressModel{true: f.models(true), false: f.models(false)}

@@ -21,6 +21,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/parentref"
 	"github.com/quartet-serving/quartet/shared/pool"
 	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/status"
@@ -152,7 +153,7 @@ func (o *observed) observeGateways(ctx context.Context, reader watch.Reader) err
 	for _, r := range o.routesIn(o.live) {
 		refs = append(refs, r.Spec.ParentRefs...)
 	}
-	for _, parent := range route.ParentsOf(refs, s.Namespace) {
+	for _, parent := range parentref.All(refs, s.Namespace) {
 		if _, done := o.gateways[parent.NamespacedName]; done || !parent.IsGateway() {
 			continue
 		}
@@ -237,7 +238,7 @@ func (o *observed) routesIn(set children.Set) []*gatewayv1.HTTPRoute {
 // gatewaysOf returns the Gateways among some parentRefs, in order and without repeats.
 func (o *observed) gatewaysOf(refs []gatewayv1.ParentReference) []gateway {
 	var gateways []gateway
-	for _, parent := range route.ParentsOf(refs, o.service.Namespace) {
+	for _, parent := range parentref.All(refs, o.service.Namespace) {
 		if parent.IsGateway() && !slices.ContainsFunc(gateways, func(g gateway) bool { return g.key == parent.NamespacedName }) {
 			g := o.gateways[parent.NamespacedName]
 			g.key = parent.NamespacedName

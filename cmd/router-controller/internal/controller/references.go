@@ -9,6 +9,7 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/address"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/shared/parentref"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
@@ -27,7 +28,7 @@ func checkGatewayAPI(o *observed, field string) *problem.Problem {
 
 // checkParents names the field of each reference through where, which is given its index.
 func checkParents(o *observed, refs []gatewayv1.ParentReference, where func(int) string) *problem.Problem {
-	for i, parent := range route.ParentsOf(refs, o.service.Namespace) {
+	for i, parent := range parentref.All(refs, o.service.Namespace) {
 		switch g := o.gateways[parent.NamespacedName]; {
 		case !parent.IsGateway():
 		case parent.Name == "":
@@ -59,7 +60,7 @@ func checkManagedRoute(o *observed) *problem.Problem {
 	s := o.service
 	parents := route.Parents(s, o.config.Ingress.Gateway)
 	where := func(i int) string {
-		if route.ParentOf(parents[i], s.Namespace).NamespacedName == o.config.Ingress.Gateway {
+		if parentref.Of(parents[i], s.Namespace).NamespacedName == o.config.Ingress.Gateway {
 			return "spec.router.gateway has no refs, and the default, ingress.kserveIngressGateway in the ConfigMap,"
 		}
 		return fmt.Sprintf("spec.router.route.http.spec.parentRefs[%d]", i)

@@ -23,6 +23,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/parentref"
 	"github.com/quartet-serving/quartet/shared/pool"
 	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/status"
@@ -115,7 +116,7 @@ func (o outcome) addresses() (url string, addresses []v1alpha2.SourcedAddress) {
 		addresses = append(addresses, finder.Workload(scheme))
 	}
 	for _, r := range o.routesNow {
-		for _, parent := range route.ParentsOf(r.Spec.ParentRefs, r.Namespace) {
+		for _, parent := range parentref.All(r.Spec.ParentRefs, r.Namespace) {
 			if g := o.gateways[parent.NamespacedName]; parent.IsGateway() && g.found != nil && !g.classMissing {
 				addresses = append(addresses, finder.OfRoute(r, parent, g.found, g.front)...)
 			}
@@ -135,7 +136,7 @@ func (o outcome) attachments() []v1alpha2.ObservedGateway {
 	var all []v1alpha2.ObservedGateway
 	for _, r := range o.routesNow {
 		routeRef := v1alpha2.ObjectReference{Group: gatewayv1.GroupName, Kind: "HTTPRoute", Namespace: r.Namespace, Name: r.Name}
-		for _, parent := range route.ParentsOf(r.Spec.ParentRefs, r.Namespace) {
+		for _, parent := range parentref.All(r.Spec.ParentRefs, r.Namespace) {
 			ref := v1alpha2.ObjectReference{Group: parent.Group, Kind: parent.Kind, Namespace: parent.Namespace, Name: parent.Name}
 			i := slices.IndexFunc(all, func(g v1alpha2.ObservedGateway) bool { return g.ObjectReference == ref })
 			if i < 0 {

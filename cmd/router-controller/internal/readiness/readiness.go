@@ -16,7 +16,7 @@ import (
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/shared/parentref"
 )
 
 // State is what gateways make of an object, from best to worst.
@@ -54,10 +54,10 @@ const (
 func Route(r *gatewayv1.HTTPRoute) Finding {
 	var findings []Finding
 	subject := "HTTPRoute " + r.Name
-	for _, parent := range route.ParentsOf(r.Spec.ParentRefs, r.Namespace) {
+	for _, parent := range parentref.All(r.Spec.ParentRefs, r.Namespace) {
 		heard := len(findings)
 		for _, entry := range r.Status.Parents {
-			if route.ParentOf(entry.ParentRef, r.Namespace) == parent && meta.FindStatusCondition(entry.Conditions, accepted) != nil {
+			if parentref.Of(entry.ParentRef, r.Namespace) == parent && meta.FindStatusCondition(entry.Conditions, accepted) != nil {
 				findings = append(findings, judge(parent.String(), subject, r.Generation, entry.Conditions, accepted, resolvedRefs))
 			}
 		}

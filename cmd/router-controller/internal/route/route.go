@@ -14,6 +14,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/parentref"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
@@ -112,7 +113,7 @@ func Parents(s *llm.Service, defaultGateway types.NamespacedName) []gatewayv1.Pa
 
 func gatewayRef(namespace, name string) gatewayv1.ParentReference {
 	ref := gatewayv1.ParentReference{
-		Group: ptr.To[gatewayv1.Group](gatewayv1.GroupName), Kind: ptr.To[gatewayv1.Kind](gatewayKind), Name: gatewayv1.ObjectName(name),
+		Group: ptr.To[gatewayv1.Group](gatewayv1.GroupName), Kind: ptr.To[gatewayv1.Kind](parentref.KindGateway), Name: gatewayv1.ObjectName(name),
 	}
 	if namespace != "" {
 		ref.Namespace = ptr.To(gatewayv1.Namespace(namespace))

@@ -1,4 +1,5 @@
-package route
+// Package parentref reads the references by which a route names its Gateways, in its spec and in its status.
+package parentref
 
 import (
 	"k8s.io/apimachinery/pkg/types"
@@ -6,7 +7,8 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
-const gatewayKind = "Gateway"
+// KindGateway is the kind that a reference has by default.
+const KindGateway = "Gateway"
 
 // Parent is a parentRef with its defaults filled in, so that two can be compared.
 type Parent struct {
@@ -15,27 +17,27 @@ type Parent struct {
 	Port                 int32
 }
 
-// ParentOf reads a parentRef of an object in the given namespace.
-func ParentOf(ref gatewayv1.ParentReference, namespace string) Parent {
+// Of reads a parentRef of an object in the given namespace.
+func Of(ref gatewayv1.ParentReference, namespace string) Parent {
 	return Parent{
 		NamespacedName: types.NamespacedName{Namespace: string(ptr.Deref(ref.Namespace, gatewayv1.Namespace(namespace))), Name: string(ref.Name)},
 		Group:          string(ptr.Deref(ref.Group, gatewayv1.GroupName)),
-		Kind:           string(ptr.Deref(ref.Kind, gatewayKind)),
+		Kind:           string(ptr.Deref(ref.Kind, KindGateway)),
 		Section:        string(ptr.Deref(ref.SectionName, "")),
 		Port:           ptr.Deref(ref.Port, 0),
 	}
 }
 
-// ParentsOf reads a list of parentRefs.
-func ParentsOf(refs []gatewayv1.ParentReference, namespace string) []Parent {
+// All reads a list of parentRefs.
+func All(refs []gatewayv1.ParentReference, namespace string) []Parent {
 	parents := make([]Parent, len(refs))
 	for i, ref := range refs {
-		parents[i] = ParentOf(ref, namespace)
+		parents[i] = Of(ref, namespace)
 	}
 	return parents
 }
 
 // IsGateway is false for a mesh's Service, or a ListenerSet.
-func (p Parent) IsGateway() bool { return p.Group == gatewayv1.GroupName && p.Kind == gatewayKind }
+func (p Parent) IsGateway() bool { return p.Group == gatewayv1.GroupName && p.Kind == KindGateway }
 
 func (p Parent) String() string { return p.Kind + " " + p.NamespacedName.String() }
