@@ -28,9 +28,10 @@ const (
 
 // Change is what would happen to one object.
 type Change struct {
-	Action string `json:"action"`
-	Kind   string `json:"kind"`
-	Name   string `json:"name"`
+	Action     string `json:"action"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
 	// Diff is a unified diff of the object as YAML. It is set only on request.
 	Diff string `json:"diff,omitempty"`
 }
@@ -46,7 +47,7 @@ func (c Change) EndsPods() bool {
 func (c *Client) changes(withDiff bool) ([]Change, error) {
 	changes := []Change{}
 	for _, w := range c.writes {
-		change := Change{Action: w.action(), Kind: w.kind.Kind, Name: w.key.Name}
+		change := Change{Action: w.action(), APIVersion: w.kind.GroupVersion().String(), Kind: w.kind.Kind, Name: w.key.Name}
 		if change.Action == "" {
 			continue
 		}
