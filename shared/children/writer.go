@@ -121,6 +121,9 @@ func (w *Writer) Observe(ctx context.Context, owner client.Object) (Set, error) 
 	return set, nil
 }
 
+// With adds a child that the cache does not hold yet.
+func (w *Writer) With(live Set, obj client.Object) Set { return live.with(child{w.kindOf(obj), obj}) }
+
 func (w *Writer) newList(kind *watched) (client.ObjectList, error) {
 	gvk := kind.cache.GroupVersionKind()
 	if _, ok := kind.object.(runtime.Unstructured); ok {
