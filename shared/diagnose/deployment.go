@@ -22,13 +22,18 @@ func Deployment(d *appsv1.Deployment, pods []corev1.Pod) *problem.Problem {
 		return f
 	}
 	failure := DeploymentCondition(d, appsv1.DeploymentReplicaFailure)
-	switch {
-	case failure.Status != corev1.ConditionTrue || !Current(d.Status.ObservedGeneration, d.Generation):
+	if failure.Status != corev1.ConditionTrue || !Current(d.Status.ObservedGeneration, d.Generation) {
 		return nil
-	case strings.Contains(failure.Message, "exceeded quota: "), strings.Contains(failure.Message, "failed quota: "):
-		return fault(QuotaExceeded, "a ResourceQuota refuses the pods; raise it, or change what they ask for: %s", withoutCounts(failure.Message))
 	}
-	return fault(PodsRefused, "the API server refuses the pods: %s", withoutCounts(failure.Message))
+	return Refusal(failure.Message)
+}
+
+// Refusal explains the API server's answer to a pod that it would not create.
+func Refusal(answer string) *problem.Problem {
+	if strings.Contains(answer, "exceeded quota: ") || strings.Contains(answer, "failed quota: ") {
+		return fault(QuotaExceeded, "a ResourceQuota refuses the pods; raise it, or change what they ask for: %s", withoutCounts(answer))
+	}
+	return fault(PodsRefused, "the API server refuses the pods: %s", withoutCounts(answer))
 }
 
 // Available reports whether a Deployment has as many pods as it needs. Kubernetes also says so of one

@@ -207,6 +207,7 @@ func (c *Cache) options(refuse func(error)) cache.Options {
 		SyncPeriod:                  ptr.To(time.Duration(0)),
 		ReaderFailOnMissingInformer: true,
 		DefaultLabelSelector:        c.Selector,
+		DefaultFieldSelector:        c.Fields,
 		DefaultTransform:            c.Transform,
 		DefaultWatchErrorHandler: func(ctx context.Context, r *toolscache.Reflector, err error) {
 			if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
@@ -219,6 +220,10 @@ func (c *Cache) options(refuse func(error)) cache.Options {
 	}
 	if opts.DefaultTransform == nil {
 		opts.DefaultTransform = dropManagedFields
+	}
+	// With a selector, the server would read other people's objects from etcd to fill each page.
+	if _, untyped := c.Object.(*unstructured.Unstructured); untyped && c.Selector == nil {
+		opts.NewInformer = newPagedInformer
 	}
 	if len(c.set.scope.Namespaces) > 0 {
 		opts.DefaultNamespaces = map[string]cache.Config{}

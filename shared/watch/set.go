@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -50,6 +51,7 @@ type Kind struct {
 
 	// The rest applies to a Cache only.
 	Selector  labels.Selector
+	Fields    fields.Selector
 	Transform toolscache.TransformFunc
 	Indexes   map[string]client.IndexerFunc
 	// Matters limits which updates wake an object's readers. If it is nil, all do.

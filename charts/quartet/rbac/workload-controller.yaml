@@ -46,6 +46,11 @@ rules:
     resourceNames: [global-ca-bundle]
     verbs: [update]
 
+  # Only an event says that a quota refuses the pods of a LeaderWorkerSet.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+
   # Read here, and also all that the routing sidecar is granted.
   - apiGroups: [""]
     resources: [pods]

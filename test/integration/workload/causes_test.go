@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -72,6 +73,23 @@ var _ = Describe("Ready's message", func() {
 				}
 			}
 		})).To(BeEmpty())
+	})
+
+	It("names a quota that refuses a group's pods, until they exist", func() {
+		service := create(chat().Spec(multiNode))
+		groups := child(fixture.LeaderWorkerSet, "-kserve-mn")
+		env.CreatePod(groups, corev1.PodStatus{})
+		env.Create(&corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{Namespace: ns, Name: "refusal"},
+			InvolvedObject: corev1.ObjectReference{Kind: "StatefulSet", Namespace: ns, Name: "chat-kserve-mn-0"},
+			Reason:         "FailedCreate", LastTimestamp: metav1.Now(),
+			Message: `create Pod chat-kserve-mn-0-1 in StatefulSet chat-kserve-mn-0 failed error: pods "chat-kserve-mn-0-1" is forbidden: exceeded quota: gpus`,
+		})
+		ready := env.AwaitCondition(service, "Ready", "False", "QuotaExceeded", "exceeded quota: gpus")
+		Expect(ready.Message).NotTo(ContainSubstring("chat-kserve-mn-0-1"))
+
+		env.CreatePod(groups, corev1.PodStatus{})
+		env.AwaitCondition(service, "Ready", "False", "Progressing")
 	})
 
 	It("names a quota", func() {

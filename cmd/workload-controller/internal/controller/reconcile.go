@@ -27,6 +27,7 @@ const kserveFinalizer = "serving.kserve.io/llmisvc-finalizer"
 type reconciler struct {
 	*app.App
 	services      *watch.Cache
+	refusals      refusals
 	config        *config.Loader
 	children      *children.Writer
 	status        *llmstatus.Writer
@@ -77,6 +78,9 @@ func (r *reconciler) observe(ctx context.Context, service *unstructured.Unstruct
 		return nil, err
 	}
 	if live.Pods, err = llm.ListPods(ctx, r.Watches, service); err != nil {
+		return nil, err
+	}
+	if live.Refusals, err = r.refusals.in(ctx, service.GetNamespace()); err != nil {
 		return nil, err
 	}
 	return workload.Observe(ctx, r.Watches, r.config, service, live)

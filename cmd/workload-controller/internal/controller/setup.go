@@ -1,7 +1,7 @@
 // Package controller connects the steps of package workload to a cluster, or to files.
 //
 // It owns a service's model Deployments and LeaderWorkerSets, their accounts and scalers, the
-// workload Service and the TLS Secret. It only reads pods, configs, pools and users' credentials.
+// workload Service and the TLS Secret. It only reads pods, events, configs, pools and users' credentials.
 package controller
 
 import (
@@ -42,6 +42,7 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 	r := &reconciler{
 		App:           a,
 		services:      services,
+		refusals:      watchRefusals(a.Watches),
 		config:        &config.Loader{Namespace: a.SystemNamespace},
 		children:      children.NewWriter(a, v1alpha2.ServiceKind.GroupKind(), llm.WorkloadChildren, workload.Kinds...),
 		status:        llmstatus.NewWriter(a, llmstatus.Workload, services),
@@ -53,6 +54,7 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 	sources := append(r.children.Sources(),
 		services.Source(&handler.EnqueueRequestForObject{}, llmstatus.Workload.Wakes(nil)),
 		services.Stops(),
+		r.refusals.source(services),
 		llm.WatchPods(a.Watches, workload.Pods))
 	if err := a.Control("workload", r, sources...); err != nil {
 		return err

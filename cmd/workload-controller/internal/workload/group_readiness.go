@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -23,7 +24,7 @@ import (
 // a hash of ten, and that of a group's workers is named after the set and the group's index.
 const maxSetName = 63 - len("-0") - len("-0123456789")
 
-func runningGroups(s slot, set *lwsv1.LeaderWorkerSet, pods []corev1.Pod) *running {
+func runningGroups(s slot, set *lwsv1.LeaderWorkerSet, pods []corev1.Pod, refusals []corev1.Event) *running {
 	available := ptr.Deref(meta.FindStatusCondition(set.Status.Conditions, string(lwsv1.LeaderWorkerSetAvailable)), metav1.Condition{})
 	w := &running{
 		ref:      v1alpha2.ObservedWorkload{APIGroup: lwsv1.GroupVersion.Group, Kind: "LeaderWorkerSet", Name: set.Name, ReadyReplicas: ptr.To(set.Status.ReadyReplicas)},
@@ -38,12 +39,38 @@ func runningGroups(s slot, set *lwsv1.LeaderWorkerSet, pods []corev1.Pod) *runni
 	if available.Status == metav1.ConditionFalse && available.Reason != "" && available.Reason != "AllGroupsReady" {
 		w.waiting = &problem.Problem{Reason: available.Reason, Message: available.Message}
 	}
+	// An event outlasts its cause, so it counts only while pods are missing.
+	if want := ptr.Deref(set.Spec.Replicas, 1) * ptr.Deref(set.Spec.LeaderWorkerTemplate.Size, 1); w.fault == nil && len(pods) < int(want) {
+		w.fault = latestRefusal(set, refusals)
+	}
 	// The name is not refused outright, since a shorter hash lets some such sets run.
 	if !w.available && len(set.Name) > maxSetName && len(pods) < int(ptr.Deref(set.Spec.LeaderWorkerTemplate.Size, 1)) {
 		w.fault = problem.From(problem.New(diagnose.PodsRefused,
 			"the name of LeaderWorkerSet %s is too long for its pods' labels; keep metadata.name to %d characters", set.Name, maxSetName-len(s.suffix)))
 	}
 	return w
+}
+
+func latestRefusal(set *lwsv1.LeaderWorkerSet, refusals []corev1.Event) *problem.Problem {
+	var fault *problem.Problem
+	latest := set.CreationTimestamp
+	for _, event := range refusals {
+		if belongsTo(set.Name, event.InvolvedObject.Name) && !event.LastTimestamp.Before(&latest) {
+			_, cause, _ := strings.Cut(event.Message, "failed error: ")
+			fault, latest = diagnose.Refusal(cmp.Or(cause, event.Message)), event.LastTimestamp
+		}
+	}
+	return fault
+}
+
+// belongsTo knows that the leaders' StatefulSet has the set's name, and that a group's adds its index.
+func belongsTo(set, statefulSet string) bool {
+	return statefulSet == set || strings.TrimRight(statefulSet, "0123456789") == set+"-"
+}
+
+// HasStatefulSet reports whether a StatefulSet of that name would run pods of that service.
+func HasStatefulSet(service, statefulSet string) bool {
+	return slices.ContainsFunc(slots, func(s slot) bool { return s.multiNode && belongsTo(names.Child(service, s.suffix), statefulSet) })
 }
 
 // exits are the causes that end a container.

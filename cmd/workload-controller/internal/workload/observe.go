@@ -31,8 +31,10 @@ var OlderPoolKind = schema.GroupVersionKind{Group: llm.PoolGroupV1alpha2, Versio
 
 // Live is what exists of a service in a cluster. It is zero for a service read from a file.
 type Live struct {
-	Children      children.Set
-	Pods          []corev1.Pod
+	Children children.Set
+	Pods     []corev1.Pod
+	// Refusals are the namespace's events of StatefulSets that could not make a pod.
+	Refusals      []corev1.Event
 	ServerVersion string
 }
 

@@ -41,7 +41,7 @@ func (o *Observed) liveWorkload(s slot) *running {
 			return runningDeployment(d, o.podsOf(s))
 		}
 	} else if set := children.Get[lwsv1.LeaderWorkerSet](o.Children, name); set != nil {
-		return runningGroups(s, set, o.podsOf(s))
+		return runningGroups(s, set, o.podsOf(s), o.Refusals)
 	}
 	return nil
 }
@@ -86,7 +86,7 @@ func (r reporter) reportWorkload(s slot) {
 func (r reporter) workloadCondition(s slot, live *running) api.Condition {
 	format := "Deployment %s has no ready pods yet"
 	if s.multiNode {
-		format = "LeaderWorkerSet %s is waiting for a group to be ready; if no pods appear, the events of its StatefulSets say what refuses them, such as a quota"
+		format = "LeaderWorkerSet %s is waiting for a group to be ready"
 	}
 	progressing := status.False(s.condition, status.ReasonProgressing, fmt.Sprintf(format, names.Child(r.Stored.GetName(), s.suffix)))
 	if live == nil {

@@ -1,0 +1,55 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/workload"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/shared/watch"
+)
+
+// refusals holds the events in which a StatefulSet says that it cannot make a pod. Neither it nor its
+// LeaderWorkerSet puts that in a status, so nothing else tells of a quota.
+type refusals struct{ *watch.Cache }
+
+func watchRefusals(watches *watch.Set) refusals {
+	return refusals{watches.PrivateCache(watch.Kind{
+		Object: &corev1.Event{},
+		Fields: fields.SelectorFromSet(fields.Set{"involvedObject.kind": "StatefulSet", "reason": "FailedCreate"}),
+	})}
+}
+
+func (r refusals) source(services *watch.Cache) source.Source {
+	return r.Source(handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
+		statefulSet := obj.(*corev1.Event).InvolvedObject.Name
+		// A shortened name cannot be turned back, so the namespace's services are tried.
+		list := watch.UnstructuredList(v1alpha2.ServiceKind)
+		if !strings.Contains(statefulSet, "-kserve-mn") || services.List(ctx, list, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy) != nil {
+			return nil
+		}
+		var requests []reconcile.Request
+		for i := range list.Items {
+			if service := &list.Items[i]; workload.HasStatefulSet(service.GetName(), statefulSet) {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(service)})
+			}
+		}
+		return requests
+	}))
+}
+
+func (r refusals) in(ctx context.Context, namespace string) ([]corev1.Event, error) {
+	var events corev1.EventList
+	if err := r.List(ctx, &events, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list the events of namespace %s: %w", namespace, err)
+	}
+	return events.Items, nil
+}
