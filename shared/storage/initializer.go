@@ -98,7 +98,7 @@ func (b *builder) addInitializer(downloads []source, areas []corev1.VolumeMount,
 	}
 	c := b.baseInitializer(downloads, areas)
 	if overlay != nil {
-		if c, err = merge(c, *overlay); err != nil {
+		if c, err = customize(c, *overlay); err != nil {
 			return result, downloads[0].invalid("the settings for container %s cannot be merged: %v", InitializerName, err)
 		}
 	}

@@ -2,37 +2,27 @@ package storage
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/quartet-serving/quartet/shared/merge"
 )
 
-// merge lays overlay over base as kubectl would. The name stays, since status finds the initializer by it.
-func merge(base, overlay corev1.Container) (corev1.Container, error) {
+// customize lays overlay over base. The name stays, since status finds the initializer by it.
+func customize(base, overlay corev1.Container) (corev1.Container, error) {
 	env := mergeEnv(base.Env, overlay.Env)
 	base.Env, overlay.Env, overlay.Name = nil, nil, base.Name
-
-	var merged corev1.Container
-	original, baseErr := json.Marshal(base)
-	patch, overlayErr := json.Marshal(overlay)
-	if err := cmp.Or(baseErr, overlayErr); err != nil {
-		return merged, err
-	}
-	text, err := strategicpatch.StrategicMergePatch(original, patch, corev1.Container{})
+	merged, err := merge.Values(&base, &overlay)
 	if err != nil {
-		return merged, err
-	}
-	if err := json.Unmarshal(text, &merged); err != nil {
-		return merged, err
+		return base, err
 	}
 	merged.Env = env
-	fitResources(merged.Resources, overlay.Resources)
-	return merged, nil
+	merge.FitResources(merged.Resources, overlay.Resources)
+	return *merged, nil
 }
 
-// mergeEnv replaces variables whole: a strategic merge could leave one with both value and valueFrom.
+// mergeEnv replaces variables whole, and puts them after ours so that they can refer to those.
 func mergeEnv(base, overlay []corev1.EnvVar) []corev1.EnvVar {
 	var env, last []corev1.EnvVar
 	for _, v := range base {
@@ -49,21 +39,6 @@ func mergeEnv(base, overlay []corev1.EnvVar) []corev1.EnvVar {
 		env = append(env, *v.DeepCopy())
 	}
 	return append(env, last...)
-}
-
-// fitResources moves a default request or limit that a chosen value has crossed.
-func fitResources(merged, chosen corev1.ResourceRequirements) {
-	for name, request := range merged.Requests {
-		limit, limited := merged.Limits[name]
-		if !limited || request.Cmp(limit) <= 0 {
-			continue
-		}
-		if _, set := chosen.Limits[name]; !set {
-			merged.Limits[name] = request
-		} else if _, set := chosen.Requests[name]; !set {
-			merged.Requests[name] = limit
-		}
-	}
 }
 
 // restrict fills what c leaves unset with the values of the restricted Pod Security Standard, short of any that
