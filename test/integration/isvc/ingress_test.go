@@ -68,6 +68,16 @@ var _ = Describe("The Ingress", func() {
 		Expect(template("m-predictor")).To(Equal(before))
 	})
 
+	It("is withdrawn from a cluster-local service that does not render", func() {
+		runtime := create(runtimeFor(ns, "own", "sklearn"))
+		service := serve(onRuntime("m", "own"))
+		env.Delete(runtime)
+		env.AwaitCondition(service, "Ready", "False", "RuntimeNotRecognized")
+		Eventually(eventsOf("InferenceServiceNotReady")).Should(ContainElement(ContainSubstring("RuntimeNotRecognized")))
+		env.Patch(service, `metadata: {labels: {%s: cluster-local}}`, visibilityLabel)
+		Eventually(childrenLeft).Should(ConsistOf("Deployment m-predictor", "Service m-predictor", "HorizontalPodAutoscaler m-predictor"))
+	})
+
 	DescribeTable("is not made, and Ready still needs every component", func(config, domain string) {
 		env.SetConfig("ingress", config)
 		service := create(sklearn("m").Spec(withTransformer))

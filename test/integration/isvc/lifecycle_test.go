@@ -1,6 +1,8 @@
 package isvc_test
 
 import (
+	"net/http"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +37,36 @@ var _ = Describe("A service", func() {
 	It("reports its route stopped even if it never had one", func() {
 		env.AwaitCondition(create(sklearn("m").Label(visibilityLabel, "cluster-local").Stopped()), "IngressReady", "False", "Stopped")
 	})
+
+	It("says nothing of a stop once it is resumed, even with a spec that does not parse", func() {
+		service := create(sklearn("m").Spec(withTransformer).Stopped())
+		env.AwaitCondition(service, "Stopped", "True", "")
+		env.Patch(service, `{metadata: {annotations: {serving.kserve.io/stop: null}}, spec: {predictor: {model: {resources: {limits: {cpu: "1e1.5"}}}}}}`)
+		env.AwaitCondition(service, "Ready", "False", "InvalidSpec")
+		Expect(statusOf(service).Conditions).NotTo(ContainElement(HaveField("Reason", "Stopped")))
+	})
+
+	It("stops though KServe's finalizer cannot be released", func() {
+		service := serve(sklearn("m"))
+		controller.FailRequests(http.StatusInternalServerError, func(r testenv.Request) bool {
+			return r.Verb == "patch" && r.Resource == "inferenceservices" && r.Subresource == ""
+		})
+		env.Patch(service, `metadata: {finalizers: [inferenceservice.finalizers], annotations: {serving.kserve.io/stop: "true"}}`)
+		env.AwaitCondition(service, "Stopped", "True", "")
+		Expect(childrenLeft()).To(BeEmpty())
+	})
+
+	DescribeTable("records a request that fails, and recovers", func(verb, resource, reason, message string) {
+		mend := controller.FailRequests(http.StatusInternalServerError, func(r testenv.Request) bool { return r.Verb == verb && r.Resource == resource })
+		service := create(sklearn("m"))
+		Eventually(eventsOf(reason)).Should(ContainElement(ContainSubstring(message)))
+		mend()
+		markAvailable("m-predictor")
+		env.AwaitCondition(service, "Ready", "True", "")
+	},
+		Entry("for a child", "create", "deployments", "InternalError", "write Deployment m-predictor"),
+		Entry("for its status", "patch", "inferenceservices", "UpdateFailed", "write the status"),
+	)
 
 	It("becomes Ready within its budget of requests", func() {
 		_, requests := cost(func() {

@@ -2,6 +2,7 @@ package isvc_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/test/fixture"
+	"github.com/quartet-serving/quartet/test/testenv"
 )
 
 func ports(service string) (words []string) {
@@ -46,15 +48,52 @@ var _ = Describe("A component's Service", func() {
 			"web 80>8090/TCP"),
 	)
 
-	It("is remade headless by the ConfigMap, and the address and the transformer then name the port", func() {
-		plain := serve(custom("plain", `ports: [{name: h2c, containerPort: 9000}, {name: web, containerPort: 7000}]`))
-		serve(custom("iris", `ports: [{containerPort: 7000}]`).Spec(withTransformer))
+	It("is remade headless by the ConfigMap, and the address then names the port", func() {
+		service := serve(custom("plain", `ports: [{name: h2c, containerPort: 9000}, {name: web, containerPort: 7000}]`))
 		Expect(kubeService("plain-predictor").Spec.ClusterIP).NotTo(Equal(corev1.ClusterIPNone))
 
 		env.SetConfig("service", `{"serviceClusterIPNone": true}`)
-		Eventually(func() string { return statusOf(plain).Address.URL }).Should(Equal("http://plain-predictor." + ns + ".svc.cluster.local:7000"))
+		Eventually(func() string { return statusOf(service).Address.URL }).Should(Equal("http://plain-predictor." + ns + ".svc.cluster.local:7000"))
 		Expect(kubeService("plain-predictor").Spec.ClusterIP).To(Equal(corev1.ClusterIPNone))
-		Eventually(server).WithArguments("iris-transformer").Should(HaveField("Args", ContainElement("iris-predictor."+ns+":7000")))
+	})
+
+	DescribeTable("gains or loses its cluster IP only when all of its callers may restart", func(headless bool) {
+		expect := func(headless bool) {
+			GinkgoHelper()
+			controller.AwaitIdle()
+			Expect(kubeService("m-predictor").Spec.ClusterIP == corev1.ClusterIPNone).To(Equal(headless))
+			for _, caller := range []string{"m-transformer", "m-explainer"} {
+				Expect(server(caller).Args).To(ContainElement("m-predictor." + ns + map[bool]string{true: ":7000"}[headless]))
+			}
+		}
+		env.SetConfig("service", fmt.Sprintf(`{"serviceClusterIPNone": %t}`, headless))
+		controller.AwaitIdle()
+		service := serve(custom("m", `ports: [{containerPort: 7000}]`).Spec(withTransformer).Spec(withExplainer))
+		before := template("m-explainer")
+
+		env.SetConfig("service", fmt.Sprintf(`{"serviceClusterIPNone": %t}`, !headless))
+		env.AwaitCondition(service, "UpdatePending", "True", "UpdateHeld", "Service m-predictor", "clusterIP")
+		expect(headless)
+
+		By("deleting the Service, and editing one caller of the two")
+		env.Delete(kubeService("m-predictor"))
+		expect(headless)
+		env.Patch(service, `spec: {transformer: {containers: [{image: "transformer:2"}]}}`)
+		Eventually(server).WithArguments("m-transformer").Should(HaveField("Image", "transformer:2"))
+		expect(headless)
+		Expect(template("m-explainer")).To(Equal(before))
+
+		env.Annotate(service, rolloutAnnotation, "1")
+		Eventually(env.Object(service)).ShouldNot(testenv.HaveCondition("UpdatePending", "", ""))
+		expect(!headless)
+	}, Entry("from a cluster IP", false), Entry("from none", true))
+
+	It("turns headless at once if its caller has never been ready", func() {
+		create(sklearn("m").Spec(withTransformer))
+		Expect(server("m-transformer").Args).To(ContainElement("m-predictor." + ns))
+		env.SetConfig("service", `{"serviceClusterIPNone": true}`)
+		Eventually(server).WithArguments("m-transformer").Should(HaveField("Args", ContainElement("m-predictor."+ns+":8080")))
+		Expect(kubeService("m-predictor").Spec.ClusterIP).To(Equal(corev1.ClusterIPNone))
 	})
 
 	It("is mended after drift, and keeps what others added", func() {
@@ -105,5 +144,21 @@ var _ = Describe("A multi-node predictor", func() {
 			"Service llama-predictor", "Service llama-head-3", "Service llama-workers-3", "Ingress llama"))
 		Expect(server("llama-predictor-worker").Env).To(ContainElement(corev1.EnvVar{Name: "HEAD_SVC", Value: "llama-head-3"}))
 		Expect(template("llama-predictor").Labels).To(HaveKeyWithValue("isvc.generation", "3"))
+	})
+
+	It("keeps new nodes from the old head when they roll with no edit of the spec, however often a write fails", func() {
+		service := create(multiNode("llama"))
+		markAvailable("llama-predictor", "llama-predictor-worker")
+		env.AwaitCondition(service, "Ready", "True", "")
+		isWorkerUpdate := func(r testenv.Request) bool { return r.Verb == "update" && r.Name == "llama-predictor-worker" }
+		mend := controller.FailRequests(http.StatusInternalServerError, isWorkerUpdate)
+		controller.ResetRequests()
+		env.Patch(service, `metadata: {labels: {team: a}}`)
+		Eventually(func() int { return len(controller.Requests().Where(isWorkerUpdate)) }).Should(BeNumerically(">", 2))
+		mend()
+
+		Eventually(childrenLeft).Should(ConsistOf("Deployment llama-predictor", "Deployment llama-predictor-worker",
+			"Service llama-predictor", "Service llama-head-2", "Service llama-workers-2", "Ingress llama"))
+		Expect(server("llama-predictor-worker").Env).To(ContainElement(corev1.EnvVar{Name: "HEAD_SVC", Value: "llama-head-2"}))
 	})
 })

@@ -8,6 +8,8 @@ import (
 	"github.com/quartet-serving/quartet/test/testenv"
 )
 
+const stockLabel = "quartet.serving.kserve.io/stock"
+
 var _ = Describe("A running model", func() {
 	It("rolls when its tenant's runtime is edited", func() {
 		runtime := create(runtimeFor(ns, "own", "sklearn"))
@@ -17,7 +19,7 @@ var _ = Describe("A running model", func() {
 	})
 
 	It("holds a change to a stock runtime or the ConfigMap until a rollout is asked for", func() {
-		runtime := create(runtimeFor("", "stock-"+ns, "sklearn").Label("quartet.serving.kserve.io/stock", "true").Spec(`supportedModelFormats: [{name: sklearn}]`))
+		runtime := create(runtimeFor("", "stock-"+ns, "sklearn").Label(stockLabel, "true").Spec(`supportedModelFormats: [{name: sklearn}]`))
 		service := serve(onRuntime("m", runtime.GetName()))
 		before := template("m-predictor")
 		upgrade(runtime)
@@ -32,6 +34,47 @@ var _ = Describe("A running model", func() {
 		Eventually(server).WithArguments("m-predictor").Should(HaveField("Image", "server:2"))
 		Eventually(env.Object(service)).ShouldNot(testenv.HaveCondition("UpdatePending", "", ""))
 		Expect(template("m-predictor").Annotations).NotTo(Or(HaveKey(rolloutAnnotation), HaveKey(optOutAnnotation)))
+	})
+
+	It("holds the chart's version of a runtime that was KServe's", func() {
+		runtime := create(runtimeFor("", "adopted-"+ns, "sklearn").Spec(`supportedModelFormats: [{name: sklearn}]`))
+		service := serve(onRuntime("m", runtime.GetName()))
+		env.Patch(runtime, `{metadata: {labels: {%s: "true"}}, spec: {containers: [{name: kserve-container, image: "server:2"}]}}`, stockLabel)
+		env.AwaitCondition(service, "UpdatePending", "True", "UpdateHeld", "server:1 to server:2")
+		controller.AwaitIdle()
+		Expect(server("m-predictor").Image).To(Equal("server:1"))
+
+		env.Annotate(service, rolloutAnnotation, "1")
+		Eventually(server).WithArguments("m-predictor").Should(HaveField("Image", "server:2"))
+	})
+
+	It("names the runtime that it runs while a move to another stock one is held", func() {
+		stock := func(name string) *fixture.Builder { return runtimeFor("", name+ns, ns).Label(stockLabel, "true") }
+		old := create(stock("old-"))
+		service := serve(sklearn("m").Spec(`predictor: {model: {modelFormat: {name: %s}}}`, ns))
+		next := create(stock("next-").Spec(`containers: [{name: kserve-container, image: "next:1"}]`))
+		env.Delete(old)
+		env.AwaitCondition(service, "UpdatePending", "True", "UpdateHeld", "server:1 to next:1")
+		Expect(statusOf(service).ClusterServingRuntimeName).To(Equal(old.GetName()))
+
+		controller.AwaitIdle()
+		upgrade(next)
+		env.AwaitCondition(service, "UpdatePending", "True", "UpdateHeld", "server:1 to server:2")
+		env.Annotate(service, rolloutAnnotation, "1")
+		Eventually(statusOf).WithArguments(service).Should(HaveField("ClusterServingRuntimeName", next.GetName()))
+	})
+
+	It("still holds a change after an edit that was refused and taken back", func() {
+		service := serve(sklearn("m"))
+		before := template("m-predictor")
+		env.MarkFailing(deployment("m-predictor"), "", "")
+		env.SetConfig("storageInitializer", `{"image": "initializer:2"}`)
+		env.AwaitCondition(service, "UpdatePending", "True", "UpdateHeld")
+		env.Patch(service, `spec: {predictor: {model: {volumeMounts: [{name: absent, mountPath: /a}]}}}`)
+		env.AwaitCondition(service, "Ready", "False", "ChildRejected")
+		env.Patch(service, `spec: {predictor: {model: {volumeMounts: null}}}`)
+		env.AwaitCondition(service, "Ready", "False", "MinimumReplicasUnavailable")
+		Expect(template("m-predictor")).To(Equal(before))
 	})
 
 	It("takes its own edits but not its runtime's while it is opted out", func() {
@@ -84,11 +127,31 @@ var _ = Describe("A running model", func() {
 		Entry("a bad Ingress class", `metadata: {annotations: {serving.kserve.io/ingressClassName: "Not A Class"}}`, "InvalidSpec", "IngressClass"),
 	)
 
+	DescribeTable("keeps its predictor through an edit whose transformer the API server refuses", func(had string) {
+		service := serve(sklearn("m").Spec(had))
+		before := template("m-predictor")
+		env.Patch(service, `spec: {predictor: {model: {args: [-v]}}, transformer: {containers: [{image: t, volumeMounts: [{name: absent, mountPath: /a}]}]}}`)
+		env.AwaitCondition(service, "TransformerReady", "False", "ChildRejected", "absent")
+		Expect(template("m-predictor")).To(Equal(before))
+
+		env.Patch(service, `spec: {transformer: {containers: [{image: t}]}}`)
+		Eventually(server).WithArguments("m-predictor").Should(HaveField("Args", ContainElement("-v")))
+		Eventually(server).WithArguments("m-transformer").Should(HaveField("Image", "t"))
+	}, Entry("a new one", `predictor: {}`), Entry("one that runs", withTransformer))
+
 	DescribeTable("stays Ready and routed while the ConfigMap is broken", func(key string) {
 		service := serve(sklearn("m"))
 		env.SetConfig(key, `{"`)
 		env.AwaitCondition(service, "ConfigMapInvalid", "True", "InvalidConfigMap", "key "+key)
 		Expect(service).To(testenv.HaveCondition("Ready", "True", ""))
 		Expect(env.Exists(fixture.Ingress.Named(ns, "m"))).To(BeTrue())
+
+		By("losing its pods, which is then the cause, and getting them back")
+		env.MarkFailing(deployment("m-predictor"), "", "")
+		env.AwaitCondition(service, "PredictorReady", "False", "")
+		controller.AwaitIdle()
+		env.AwaitCondition(service, "Ready", "False", "MinimumReplicasUnavailable")
+		markAvailable("m-predictor")
+		env.AwaitCondition(service, "Ready", "True", "")
 	}, Entry(nil, "ingress"), Entry(nil, "storageInitializer"))
 })

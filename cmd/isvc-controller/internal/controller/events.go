@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -51,6 +52,20 @@ func (r *reconciler) announce(service client.Object, change status.Change[report
 	if before, after := both(report.FieldsIgnored); after.Message != "" && after.Message != before.Message {
 		r.Events.Eventf(service, nil, corev1.EventTypeWarning, report.FieldsIgnored, "Render", "%.900s", after.Message)
 	}
+}
+
+// The reasons of events about errors that a retry may cure. Those change no condition.
+const (
+	internalError = "InternalError"
+	updateFailed  = "UpdateFailed"
+)
+
+// warn records an error, unless it is nil or comes of a shutdown, and returns it.
+func (r *reconciler) warn(ctx context.Context, service client.Object, reason string, err error) error {
+	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		r.Events.Eventf(service, nil, corev1.EventTypeWarning, reason, "Reconcile", "%.900s", err.Error())
+	}
+	return err
 }
 
 // runtimeChecker warns of a runtime that breaks a rule when it is written, since it has no status and

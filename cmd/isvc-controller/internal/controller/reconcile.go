@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -42,27 +43,34 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	if service.GetDeletionTimestamp() != nil {
 		// The garbage collector removes the children, or orphans them if that was asked.
-		return reconcile.Result{}, r.releaseFinalizer(ctx, service)
+		return reconcile.Result{}, r.warn(ctx, service, internalError, r.releaseFinalizer(ctx, service))
 	}
 	seen, err := r.observe(ctx, service)
 	if err == nil {
 		err = r.takeOver(ctx, seen)
 	}
 	if err != nil {
-		return reconcile.Result{}, err
+		return reconcile.Result{}, r.warn(ctx, service, internalError, err)
+	}
+	// A finalizer that cannot be released holds up nothing else, least of all a stop.
+	var unreleased error
+	if seen.Mode.Foreign() == nil {
+		unreleased = r.warn(ctx, service, internalError, r.releaseFinalizer(ctx, service))
 	}
 
 	wanted, failure := plan.Render(seen, report.Readiness(seen))
+	failure = cmp.Or(r.withdraw(ctx, seen), failure)
 	if failure == nil {
 		failure = r.write(ctx, seen, wanted)
 	}
 	if problem.Retryable(failure) != nil {
-		return children.Result(failure)
+		result, err := children.Result(failure)
+		return result, r.warn(ctx, service, internalError, err)
 	}
 	change, err := r.status.Write(ctx, service, report.Pass{Observed: seen, Plan: wanted, Failure: failure, ServerVersion: r.serverVersion}.Apply)
 	r.announce(service, change)
 
-	result, err := children.Result(failure, err)
+	result, err := children.Result(failure, unreleased, r.warn(ctx, service, updateFailed, err))
 	if err == nil && result.IsZero() && report.Unsettled(seen) {
 		result.RequeueAfter = rolloutPoll
 	}
@@ -79,21 +87,24 @@ func (r *reconciler) observe(ctx context.Context, service *unstructured.Unstruct
 	if err != nil {
 		return nil, fmt.Errorf("list the pods of %s: %w", client.ObjectKeyFromObject(service), err)
 	}
-	return plan.Observe(ctx, r.inputs, r.config, service, plan.Live{Children: owned, Pods: pods.Items})
+	return plan.Observe(ctx, r.inputs, r.config, service, plan.Live{Children: owned, Pods: pods.Items, Now: time.Now()})
+}
+
+// withdraw deletes the routes of a service that is no longer public, even if it does not render or
+// another child cannot be written. A stop deletes them with the rest.
+func (r *reconciler) withdraw(ctx context.Context, seen *plan.Observed) (err error) {
+	if seen.Mode.Foreign() == nil && !seen.Stopped && network.ExposureOf(seen.Stored, seen.Config) == network.Private {
+		seen.Children, err = r.children.Delete(ctx, seen.Stored, seen.Children, plan.IsRoute)
+	}
+	return err
 }
 
 // write makes the children match the plan, and updates seen with the result.
 func (r *reconciler) write(ctx context.Context, seen *plan.Observed, wanted *plan.Plan) (err error) {
-	if wanted.Routes != nil && wanted.Routes.Exposure == network.Private {
-		// A service that is no longer public is withdrawn even if another child cannot be written.
-		if seen.Children, err = r.children.Delete(ctx, seen.Stored, seen.Children, plan.IsRoute); err != nil {
-			return err
-		}
-	}
 	if err := r.children.Share(ctx, wanted.CABundle); err != nil {
 		return err
 	}
-	seen.Children, err = r.children.Sync(ctx, seen.Stored, seen.Children, wanted.Children)
+	seen.Children, err = r.children.Sync(ctx, seen.Stored, seen.Children, r.refusedFirst(ctx, seen, wanted.Children))
 	r.announceTakeover(seen, wanted)
 	return err
 }

@@ -231,20 +231,6 @@ func TestBadInputNamesItsField(t *testing.T) {
 	}
 }
 
-func TestSettingsWithNoEffectAreNamed(t *testing.T) {
-	rendered, err := renderText(t, service(`predictor: {sklearn: {storageUri: "pvc://a", confidential: {enabled: true}}, `+
-		`canaryTrafficPercent: 10, scaleMetricType: Value, scaleMetric: memory, timeout: 5, batcher: {timeout: 1}}`,
-		`annotations: {serving.kserve.io/metrics: cpu, serving.kserve.io/gateway: g}`))
-	must(t, err)
-	for _, setting := range []string{
-		"sklearn.confidential", "canaryTrafficPercent", "scaleMetricType", "scaleMetric is memory", "predictor.timeout", "batcher.timeout", "kserve.io/metrics", "kserve.io/gateway",
-	} {
-		if !strings.Contains(strings.Join(rendered.Warnings, "\n"), setting) {
-			t.Errorf("no warning names %s: %q", setting, rendered.Warnings)
-		}
-	}
-}
-
 // files stands in for a cluster that has every optional CRD.
 type files struct{ client.Reader }
 

@@ -47,22 +47,28 @@ func (r *reconciler) takeOver(ctx context.Context, seen *plan.Observed) error {
 			if seen.Route(route) != nil {
 				continue
 			}
-			if err := r.label(ctx, seen.Stored, route); err != nil {
+			if err := r.label(ctx, seen, route); err != nil {
 				return fmt.Errorf("label the inherited route %s: %w", route.GetName(), err)
 			}
 		}
 	}
-	return r.releaseFinalizer(ctx, seen.Stored)
+	return nil
 }
 
-func (r *reconciler) label(ctx context.Context, service, route client.Object) error {
+// label also adds the route to what this pass has seen, since under `plan` there is no other.
+func (r *reconciler) label(ctx context.Context, seen *plan.Observed, route client.Object) error {
+	service := seen.Stored
 	err := r.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: service.GetNamespace(), Name: route.GetName()}, route)
 	if err != nil || !metav1.IsControlledBy(route, service) || route.GetLabels()[isvc.NameLabel] != "" {
 		return client.IgnoreNotFound(err)
 	}
 	patch := client.MergeFromWithOptions(route.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 	route.SetLabels(isvc.Layers(route.GetLabels(), map[string]string{isvc.NameLabel: service.GetName()}))
-	return r.GetClient().Patch(ctx, route, patch)
+	if err := r.GetClient().Patch(ctx, route, patch); err != nil {
+		return err
+	}
+	seen.Children = r.children.With(seen.Children, route)
+	return nil
 }
 
 // announceTakeover explains the one restart that nobody asked for.

@@ -82,7 +82,7 @@ func runtimeKeys(obj client.Object) (keys []string) {
 	if s.ClusterServingRuntimeName != "" {
 		keys = append(keys, v1alpha1.ClusterServingRuntimeKind.Kind+"/"+s.ClusterServingRuntimeName)
 	}
-	keys = append(keys, strings.FieldsFunc(s.Annotations[report.CanaryRuntimesKey], func(r rune) bool { return r == ',' })...)
+	keys = append(keys, strings.FieldsFunc(s.Annotations[report.OtherRuntimesKey], func(r rune) bool { return r == ',' })...)
 	if name, _, _ := unstructured.NestedString(service.Object, "spec", "predictor", "model", "runtime"); name != "" {
 		keys = append(keys, namedKey+name)
 	}

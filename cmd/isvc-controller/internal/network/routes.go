@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -28,10 +29,10 @@ const (
 	ByGateway
 )
 
-// ExposureOf picks the kind of route.
-func ExposureOf(s *isvc.Service, cfg *config.Config) Exposure {
+// ExposureOf picks the kind of route. It needs no valid spec.
+func ExposureOf(s metav1.Object, cfg *config.Config) Exposure {
 	switch in := cfg.Ingress; {
-	case s.Labels[isvc.VisibilityLabel] == "cluster-local", in.IngressDomain == "svc.cluster.local", in.DisableIngressCreation:
+	case s.GetLabels()[isvc.VisibilityLabel] == "cluster-local", in.IngressDomain == "svc.cluster.local", in.DisableIngressCreation:
 		return Private
 	case in.EnableGatewayAPI:
 		return ByGateway
@@ -211,6 +212,10 @@ func Backends(route client.Object) (services []string) {
 // Ignored words the settings that the service's kind of route cannot honour.
 func Ignored(s *isvc.Service, cfg *config.Config) (notes []string) {
 	exposure := ExposureOf(s, cfg)
+	if exposure != Private && cfg.Err(config.KeyIngress) != nil {
+		// Its routes stay as they are, and which kind is meant cannot be told.
+		return nil
+	}
 	for _, annotation := range []struct {
 		key, route string
 		needs      Exposure

@@ -88,7 +88,7 @@ func PeerServices(meta metav1.ObjectMeta, head, worker *appsv1.Deployment) []*co
 // PredictorHost is how other components call a Service. A headless one does not map port 80.
 func PredictorHost(predictor *corev1.Service) string {
 	host := predictor.Name + "." + predictor.Namespace
-	if headless(predictor) {
+	if Headless(predictor) {
 		return host + ":" + predictor.Spec.Ports[0].TargetPort.String()
 	}
 	return host
@@ -96,7 +96,7 @@ func PredictorHost(predictor *corev1.Service) string {
 
 func address(entry *corev1.Service) string {
 	url := "http://" + names.ServiceHost(entry.Name, entry.Namespace, names.ClusterDomain())
-	if !headless(entry) {
+	if !Headless(entry) {
 		return url
 	}
 	if _, plain := portsByKind(entry); plain != nil {
@@ -105,7 +105,8 @@ func address(entry *corev1.Service) string {
 	return fmt.Sprintf("%s:%d", url, pods.DefaultPort)
 }
 
-func headless(s *corev1.Service) bool { return s.Spec.ClusterIP == corev1.ClusterIPNone }
+// Headless reports whether a Service has no cluster IP.
+func Headless(s *corev1.Service) bool { return s.Spec.ClusterIP == corev1.ClusterIPNone }
 
 // portsByKind returns the first gRPC port and the first other one. It goes by protocol, since the
 // default port has the Service's name, which may happen to hold "grpc".

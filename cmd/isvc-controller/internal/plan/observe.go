@@ -5,6 +5,7 @@ package plan
 import (
 	"context"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,7 @@ type Live struct {
 	Children children.Set
 	// Pods are the cache's own.
 	Pods []corev1.Pod
+	Now  time.Time
 }
 
 // Observed is all that a pass goes by.
@@ -109,7 +111,8 @@ func (o *Observed) read(ctx context.Context, reader watch.Reader) error {
 		if c.Model != nil {
 			hold := isvc.OptedOut(o.Service) && status.IsTrue(o.Previous.Conditions, status.Ready)
 			if part.Choice, err = catalog.Choose(runtimes.AskOf(c), o.previousChoice(c), o.rollout(), hold); err != nil {
-				return blame(c, problem.New(problem.From(err).Reason, "%s: %v", c.ModelPath, err))
+				reason := problem.From(err).Reason
+				return blame(c, problem.New(reason, "%s: %v%s", c.ModelPath, err, runtimes.Caveat(reader, reason)))
 			}
 			part.Runtime = part.Choice.Runtime
 		}

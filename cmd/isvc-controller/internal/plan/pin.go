@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,12 +20,7 @@ const ProvenPrefix = names.Prefix + "proven."
 // pin replaces the rendered templates by the ones to write. It returns the metadata of the
 // component's other objects, which is the main Deployment's without our records.
 func (r *renderer) pin(part Part, w *pods.Workloads) metav1.ObjectMeta {
-	// The predictor's host is no tenant's input, but holding a change to it would break every request.
-	inputs := append(r.Service.TenantInputs(part.Component), part.PredictorHost)
-	if part.Runtime != nil {
-		inputs = append(inputs, part.Runtime.TenantInputs())
-	}
-	in := pin.Inputs{Hash: pin.HashInputs(inputs...), Rollout: r.rollout()}
+	in := r.inputs(part)
 	live := r.Deployment(w.Main.Name)
 	if w.Worker != nil && live != nil {
 		in.Release = !r.keepGeneration(w, in, live.Spec.Template.Labels[isvc.GenerationLabel])
@@ -56,6 +52,16 @@ func (r *renderer) pin(part Part, w *pods.Workloads) metav1.ObjectMeta {
 	return meta
 }
 
+// inputs holds what makes a component roll.
+func (r *renderer) inputs(part Part) pin.Inputs {
+	// Once the predictor's host has changed, holding that back would break every request.
+	inputs := append(r.Service.TenantInputs(part.Component), part.PredictorHost)
+	if part.Choice != nil {
+		inputs = append(inputs, part.Choice.TenantInputs())
+	}
+	return pin.Inputs{Hash: pin.HashInputs(inputs...), Rollout: r.rollout()}
+}
+
 // inputsOf completes a component's inputs for one of its Deployments. One that is inherited must
 // roll if KServe's webhook completed its pods, or its next pod would have no model.
 func (r *renderer) inputsOf(name string, w *pods.Workloads, in pin.Inputs) pin.Inputs {
@@ -66,7 +72,7 @@ func (r *renderer) inputsOf(name string, w *pods.Workloads, in pin.Inputs) pin.I
 }
 
 // keepGeneration leaves a multi-node predictor in the generation that it runs, unless one of its
-// Deployments would roll even so. Then both roll, into the service's current generation, since
+// Deployments would roll even so. Then both roll, into a new generation, since
 // neither a new head nor a new worker can join the old cluster.
 func (r *renderer) keepGeneration(w *pods.Workloads, in pin.Inputs, running string) (kept bool) {
 	if _, err := strconv.ParseUint(running, 10, 63); err != nil {
@@ -81,9 +87,18 @@ func (r *renderer) keepGeneration(w *pods.Workloads, in pin.Inputs, running stri
 		trial := d.DeepCopy()
 		pin.Deployment(trial, live, r.inputsOf(d.Name, w, in))
 		if trial.Annotations[pin.TemplateAnnotation] != live.Annotations[pin.TemplateAnnotation] {
-			w.SetGeneration(strconv.FormatInt(r.Service.Generation, 10))
+			w.SetGeneration(r.nextGeneration(w))
 			return false
 		}
 	}
 	return true
+}
+
+// nextGeneration is the service's, unless the pods have reached that: a release, a label or a runtime
+// rolls them with no edit of the spec. It counts from the worker, which is written last, so that a
+// pass which wrote only the head is repeated with the same result.
+func (r *renderer) nextGeneration(w *pods.Workloads) string {
+	last := cmp.Or(r.Deployment(w.Worker.Name), r.Deployment(w.Main.Name))
+	running, _ := strconv.ParseInt(last.Spec.Template.Labels[isvc.GenerationLabel], 10, 32) // Anything else counts as 0.
+	return strconv.FormatInt(max(r.Service.Generation, running+1), 10)
 }

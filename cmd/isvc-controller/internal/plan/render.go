@@ -33,7 +33,7 @@ type Plan struct {
 	Routes     *network.Routes
 	RouteFault error
 
-	// Pending and Proven are pin's outcomes, by Deployment.
+	// Pending and Proven are pin's outcomes, by Deployment. Pending also tells of a Service that is held.
 	Pending map[string][]string
 	Proven  map[string]string
 	// Completed names the inherited Deployments that roll in this pass, to gain what KServe's webhook added.
@@ -99,8 +99,11 @@ func (r *renderer) addComponent(part Part) error {
 	if r.services[c.Name], err = network.Service(c, meta, &main.Spec.Template.Spec, r.Config); err != nil {
 		return err
 	}
+	if c == r.Service.Predictor() {
+		r.holdClusterIP(r.services[c.Name])
+	}
 	if c.Type == v1beta1.ExplainerComponent {
-		r.explainedModel = pods.ModelName(&main.Spec.Template.Spec)
+		r.explainedModel = pods.FlagValue(&main.Spec.Template.Spec, pods.ModelNameFlag)
 	}
 	scalers, err := r.scale(part, meta, main)
 	if err != nil {
@@ -108,7 +111,9 @@ func (r *renderer) addComponent(part Part) error {
 	}
 
 	services, deployments := []client.Object{r.services[c.Name]}, []client.Object{main}
-	if workloads.Worker != nil {
+	if workloads.Worker == nil {
+		r.serving(c.Name).handOver(main, r.services[c.Name], slices.Contains(r.Completed, main.Name), r.Now)
+	} else {
 		deployments = append(deployments, workloads.Worker)
 		for _, peer := range network.PeerServices(meta, main, workloads.Worker) {
 			services = append(services, peer)
@@ -121,7 +126,7 @@ func (r *renderer) addComponent(part Part) error {
 	} else {
 		r.add(slices.Concat(deployments, services, scalers)...)
 	}
-	r.Ignored = append(r.Ignored, part.Ignored()...)
+	r.Ignored = append(r.Ignored, workloads.Ignored...)
 	return nil
 }
 

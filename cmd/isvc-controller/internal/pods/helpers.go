@@ -16,11 +16,17 @@ import (
 	"github.com/quartet-serving/quartet/shared/storage"
 )
 
+// The flags that tell a transformer or an explainer what it serves, and whom it calls.
+const (
+	ModelNameFlag     = "--model_name"
+	PredictorHostFlag = "--predictor_host"
+)
+
 // helperPod renders a transformer or an explainer: a server that calls the predictor.
 func (in Input) helperPod() (*corev1.PodSpec, error) {
 	c := in.Component
 	pod := c.Pod.DeepCopy()
-	flags := [][2]string{{"--model_name", in.Service.Name}, {"--predictor_host", in.PredictorHost}, {"--http_port", strconv.Itoa(DefaultPort)}}
+	flags := [][2]string{{ModelNameFlag, in.Service.Name}, {PredictorHostFlag, in.PredictorHost}, {"--http_port", strconv.Itoa(DefaultPort)}}
 	if c.ContainerConcurrency != nil {
 		flags = append(flags, [2]string{"--workers", strconv.FormatInt(*c.ContainerConcurrency, 10)})
 	}
@@ -70,14 +76,14 @@ func hasFlag(args []string, flag string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) })
 }
 
-// ModelName returns the name under which a transformer's or an explainer's pod serves its model.
-func ModelName(pod *corev1.PodSpec) string {
+// FlagValue returns what a pod's server is given for a flag, or the empty string.
+func FlagValue(pod *corev1.PodSpec, flag string) string {
 	args := Front(pod).Args
 	for i, arg := range args {
-		if name, ok := strings.CutPrefix(arg, "--model_name="); ok {
-			return name
+		if value, ok := strings.CutPrefix(arg, flag+"="); ok {
+			return value
 		}
-		if arg == "--model_name" && i+1 < len(args) {
+		if arg == flag && i+1 < len(args) {
 			return args[i+1]
 		}
 	}

@@ -55,6 +55,8 @@ type Workloads struct {
 	Completed bool
 	// UsesCABundle says that the pods mount their namespace's copy of the operator's CA bundle.
 	UsesCABundle bool
+	// Ignored words the settings that have no effect on these pods.
+	Ignored []string
 }
 
 // Annotations are the component's annotations over those of its service and its runtime, unfiltered.
@@ -80,6 +82,7 @@ func Render(in Input) (*Workloads, error) {
 		return nil, err
 	}
 	w := &Workloads{Main: in.deployment(in.Component.Name, labels, annotations, pod)}
+	w.Ignored = append(in.ignoredStorage(), in.ignoredVersion(&pod.Containers[0])...)
 	if in.Component.Worker != nil {
 		if err := in.addWorker(w); err != nil {
 			return nil, err

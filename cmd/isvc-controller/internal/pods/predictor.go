@@ -107,7 +107,7 @@ func mergeContainer(base, own *corev1.Container) (*corev1.Container, error) {
 		return nil, problem.New(runtimes.Unusable, "container %s cannot be merged with the runtime's: %v", own.Name, err)
 	}
 	merged.Args = slices.Concat(base.Args, own.Args)
-	fitResources(merged.Resources, own.Resources)
+	merge.FitResources(merged.Resources, own.Resources)
 	return merged, nil
 }
 
@@ -121,24 +121,7 @@ func defaultResources(c *corev1.Container, defaults corev1.ResourceRequirements)
 	for name, quantity := range chosen.Limits {
 		c.Resources.Limits[name] = quantity
 	}
-	fitResources(c.Resources, chosen)
-}
-
-// fitResources makes an inherited request or limit give way to the one that the tenant chose.
-func fitResources(merged, chosen corev1.ResourceRequirements) {
-	for name, request := range merged.Requests {
-		limit, limited := merged.Limits[name]
-		// Kubernetes wants the request and the limit of a device equal.
-		device := strings.Contains(string(name), "/")
-		if !limited || request.Equal(limit) || request.Cmp(limit) < 0 && !device {
-			continue
-		}
-		if _, set := chosen.Requests[name]; !set {
-			merged.Requests[name] = limit
-		} else if _, set := chosen.Limits[name]; !set {
-			merged.Limits[name] = request
-		}
-	}
+	merge.FitResources(c.Resources, chosen)
 }
 
 // image picks the build of the server's image that suits its hardware.
@@ -165,4 +148,11 @@ func (in Input) image(server *corev1.Container) string {
 		repository = strings.TrimSuffix(repository, "-cpu") + "-cpu"
 	}
 	return repository + ":" + tag
+}
+
+func (in Input) ignoredVersion(server *corev1.Container) []string {
+	if c := in.Component; c.Model != nil && ptr.Deref(c.Model.RuntimeVersion, "") != "" && strings.Contains(server.Image, "@") {
+		return []string{c.ModelPath.Child("runtimeVersion").String() + " is not read, since the image has a digest"}
+	}
+	return nil
 }

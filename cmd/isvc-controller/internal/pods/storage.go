@@ -112,8 +112,7 @@ func confidential(c *isvc.Component) *storage.Confidential {
 	return &storage.Confidential{ResourceID: ptr.Deref(c.Model.Confidential.ResourceID, "")}
 }
 
-// Ignored words the storage settings that have no effect on these pods.
-func (in Input) Ignored() (notes []string) {
+func (in Input) ignoredStorage() (notes []string) {
 	c, request := in.Component, in.Storage.Request
 	if request.NeedsDownload(&c.Pod) {
 		return nil

@@ -1,11 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/plan"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -13,9 +15,9 @@ import (
 	"github.com/quartet-serving/quartet/shared/storage"
 )
 
-// CanaryRuntimesKey in status.annotations lists the canaries' runtimes as Kind/name. They have no
-// field, and a change to one must wake the service.
-const CanaryRuntimesKey = names.Prefix + "canary-runtimes"
+// OtherRuntimesKey in status.annotations lists, as Kind/name, the runtimes of canaries and one that the
+// predictor is yet to move to. They have no field, and a change to one must wake the service.
+const OtherRuntimesKey = names.Prefix + "other-runtimes"
 
 // Notices are what there is to say of a service that renders, whatever the state of its pods.
 func Notices(o *plan.Observed, p *plan.Plan) (notices []api.Condition) {
@@ -49,27 +51,47 @@ func (r *reporter) reportPlan() {
 		r.set(status.Notice(UpdatePending, "UpdateHeld", message))
 	}
 
-	records := map[string]string{}
+	records := map[string]string{OtherRuntimesKey: strings.Join(r.reportRuntimes(), ",")}
 	for name, proven := range r.Plan.Proven {
+		if r.Failure != nil {
+			// The new template may not have been written, and the old one is as proven as it was.
+			proven = cmp.Or(proven, r.Previous.Annotations[plan.ProvenPrefix+name])
+		}
 		records[plan.ProvenPrefix+name] = proven
 	}
-	r.out.ServingRuntimeName, r.out.ClusterServingRuntimeName = "", ""
-	var canaryRuntimes []string
+	r.setAnnotations(func(key string) bool { return strings.HasPrefix(key, names.Prefix) }, records)
+
 	for _, part := range r.Parts {
-		switch runtime := part.Runtime; {
-		case runtime == nil:
-		case part.Component.Canary != nil:
-			canaryRuntimes = append(canaryRuntimes, runtime.Kind()+"/"+runtime.Name)
-		case runtime.Cluster:
-			r.out.ClusterServingRuntimeName = runtime.Name
-		default:
-			r.out.ServingRuntimeName = runtime.Name
-		}
 		image := slices.ContainsFunc(part.Storage.Request.Sources, func(s storage.Source) bool { return strings.HasPrefix(s.URI, storage.SchemeOCI) })
 		if reason, message := storage.ImageVolumeWarning(r.Config, r.ServerVersion); image && reason != "" {
 			r.set(status.False(OciImageVolumeCompatible, reason, message))
 		}
 	}
-	records[CanaryRuntimesKey] = strings.Join(canaryRuntimes, ",")
-	r.setAnnotations(func(key string) bool { return strings.HasPrefix(key, names.Prefix) }, records)
+}
+
+// reportRuntimes names the runtime that the predictor's Deployment runs, which is not the chosen one
+// while the move is held or refused. It returns the others that matter to the service.
+func (r *reporter) reportRuntimes() (others []string) {
+	r.out.ServingRuntimeName, r.out.ClusterServingRuntimeName = "", ""
+	key := func(runtime *runtimes.Runtime) string { return runtime.Kind() + "/" + runtime.Name }
+	var named string
+	for _, part := range r.Parts {
+		if part.Runtime == nil {
+			continue
+		}
+		running := part.Runtime
+		if d := r.Deployment(part.Component.Name); d != nil {
+			running = cmp.Or(runtimes.Recall(d.Annotations), part.Choice).Runtime
+		}
+		others = append(others, key(running), key(part.Runtime))
+		switch {
+		case part.Component.Canary != nil:
+		case running.Cluster:
+			named, r.out.ClusterServingRuntimeName = key(running), running.Name
+		default:
+			named, r.out.ServingRuntimeName = key(running), running.Name
+		}
+	}
+	slices.Sort(others)
+	return slices.DeleteFunc(slices.Compact(others), func(other string) bool { return other == named })
 }

@@ -97,9 +97,10 @@ func (r *reporter) previous(conditionType string) *api.Condition {
 	return status.Find(r.Previous.Conditions, conditionType)
 }
 
+// keep carries conditions over, except what a stop said of a service that has been resumed.
 func (r *reporter) keep(conditionTypes ...string) {
 	for _, conditionType := range conditionTypes {
-		if c := r.previous(conditionType); c != nil {
+		if c := r.previous(conditionType); c != nil && (r.Stopped || c.Reason != status.ReasonStopped) {
 			r.set(*c)
 		}
 	}
@@ -164,8 +165,11 @@ func (r *reporter) reportFault(err error, conditionType string) *api.Condition {
 	if fault == nil {
 		return nil
 	}
-	ready := r.previous(status.Ready)
-	if fault.Reason == problem.InvalidConfigMap && ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == r.Stored.GetGeneration() {
+	// The notice remembers that the spec ran, so that Ready comes back with pods that were lost meanwhile.
+	ran := slices.ContainsFunc([]*api.Condition{r.previous(status.Ready), r.previous(ConfigMapInvalid)}, func(c *api.Condition) bool {
+		return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == r.Stored.GetGeneration()
+	})
+	if fault.Reason == problem.InvalidConfigMap && ran {
 		r.set(status.Notice(ConfigMapInvalid, fault.Reason, fault.Message+". The service runs on as it is until then"))
 		return nil
 	}

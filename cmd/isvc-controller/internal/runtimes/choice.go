@@ -1,6 +1,7 @@
 package runtimes
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -33,6 +34,9 @@ type Choice struct {
 	Faults []string `json:"-"`
 	// Held says what has become of the runtime, if that is being kept from the pods.
 	Held string `json:"-"`
+
+	// adopted is the runtime as the pods got it, if the chart has since made it one of its own.
+	adopted *Runtime
 }
 
 // Recall reads a Deployment's annotations. It returns nil if they hold no choice.
@@ -80,6 +84,9 @@ func (c Catalog) Choose(ask Ask, previous *Choice, rollout string, hold bool) (*
 	if err != nil {
 		return nil, err
 	}
+	if choice.Runtime.Stock && choice.Runtime.is(incumbent) && !incumbent.Stock && incumbent.Content != nil {
+		choice.adopted = incumbent
+	}
 	return choice, nil
 }
 
@@ -97,8 +104,10 @@ func (r *Runtime) podContent() map[string]any {
 }
 
 // TenantInputs is the part of the runtime that rolls its pods when it changes. For a stock runtime
-// that is nothing, since an upgrade of the chart must restart no model.
-func (r *Runtime) TenantInputs() []any {
+// that is nothing, since an upgrade of the chart must restart no model. Nor must the upgrade that
+// replaces KServe's runtime by the stock one, so until the pods take that, the old one stands in.
+func (c *Choice) TenantInputs() []any {
+	r := cmp.Or(c.adopted, c.Runtime)
 	if r.Stock {
 		return nil
 	}

@@ -1,0 +1,120 @@
+package controller
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	model    = `sklearn: {storageUri: "pvc://a"}`
+	account  = "---\napiVersion: v1\nkind: ServiceAccount\nmetadata: {name: logger-sa}\n"
+	noScaler = `annotations: {serving.kserve.io/autoscalerClass: none}`
+)
+
+// Each case lists a part of every note that it must get, and gets no others.
+func TestSettingsWithNoEffectAreNamed(t *testing.T) {
+	byGateway := configMap("ingress", `{"enableGatewayApi": true}`)
+	canary := func(stable, own string) string {
+		return service(`predictor: {`+model+`, `+stable+`}, canary: [{trafficPercent: 1, predictor: {name: c, `+own+`}}]`) + byGateway
+	}
+	for name, tc := range map[string]struct {
+		input string
+		want  []string
+	}{
+		"none": {service(`predictor: {` + model + `}`), nil},
+		"many": {
+			service(`predictor: {sklearn: {storageUri: "pvc://a", confidential: {enabled: true}}, `+
+				`canaryTrafficPercent: 10, scaleMetricType: Value, scaleMetric: memory, timeout: 5, batcher: {timeout: 1}}`,
+				`annotations: {serving.kserve.io/metrics: cpu, serving.kserve.io/gateway: g}`),
+			[]string{"sklearn.confidential", "canaryTrafficPercent", "scaleMetricType", "scaleMetric is memory", "predictor.timeout", "batcher.timeout", "kserve.io/metrics", "kserve.io/gateway"},
+		},
+		"a log store's key": {
+			service(`predictor: {`+model+`, logger: {storage: {path: p, key: k, parameters: {}}}}`) + account, []string{"spec.predictor.logger.storage.key"},
+		},
+		"a canary's own": {
+			canary(``, `timeout: 5, minReplicas: 0, containerConcurrency: 1`),
+			[]string{"canary[0].predictor.timeout", "canary[0].predictor.minReplicas", "canary[0].predictor.containerConcurrency"},
+		},
+		"one that a canary inherits": {canary(`timeout: 5, containerConcurrency: 1`, ``), []string{"spec.predictor.containerConcurrency"}},
+		"a version beside a digest": {
+			service(`predictor: {sklearn: {storageUri: "pvc://a", image: "s@sha256:0a", runtimeVersion: "2"}}`), []string{"sklearn.runtimeVersion"},
+		},
+		"a version beside the explainer's image": {
+			service(`predictor: {` + model + `}, explainer: {art: {image: "e:1", runtimeVersion: "2"}}`), []string{"art.runtimeVersion"},
+		},
+		"visibility as an annotation": {
+			service(`predictor: {`+model+`}`, `annotations: {networking.kserve.io/visibility: cluster-local}`), []string{"make it a label"},
+		},
+		"the service's switches on a component": {
+			service(`predictor: {` + model + `, labels: {networking.kserve.io/visibility: cluster-local}, annotations: {serving.kserve.io/stop: "true"}}`),
+			[]string{"predictor.labels[networking.kserve.io/visibility]", "predictor.annotations[serving.kserve.io/stop]"},
+		},
+		"replicas that are someone else's": {
+			service(`predictor: {`+model+`, minReplicas: 2}`, `annotations: {serving.kserve.io/autoscalerClass: external}`), []string{"minReplicas is not read"},
+		},
+		"no storage": {service(`predictor: {sklearn: {}}`), []string{"TrainedModels"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rendered, err := renderText(t, tc.input)
+			must(t, err)
+			notes := slices.DeleteFunc(strings.Split(strings.Join(rendered.Warnings, ". "), ". "), func(note string) bool { return note == "" })
+			missing := slices.ContainsFunc(tc.want, func(part string) bool { return !strings.Contains(strings.Join(notes, "\n"), part) })
+			if missing || len(notes) != len(tc.want) {
+				t.Errorf("got %q, want one note for each of %q", notes, tc.want)
+			}
+		})
+	}
+}
+
+func TestABrokenIngressKeyBlamesNoSettingOfTheService(t *testing.T) {
+	rendered, err := renderText(t, service(`predictor: {`+model+`, timeout: 5}`)+configMap("ingress", `{"enableGatewayApi": "yes"}`))
+	if err == nil || len(rendered.Objects) == 0 || len(rendered.Warnings) > 0 {
+		t.Errorf("got %d objects, the error %v and the warnings %q; want objects, an error and no warnings", len(rendered.Objects), err, rendered.Warnings)
+	}
+}
+
+func TestSettingsReachTheLastDeployment(t *testing.T) {
+	const server = `containers: [{name: kserve-container, image: s}]`
+	noToken := configMap("security", `{"autoMountServiceAccountToken": false}`)
+	token := func(d *appsv1.Deployment) any { return d.Spec.Template.Spec.AutomountServiceAccountToken }
+	for name, tc := range map[string]struct {
+		input string
+		get   func(*appsv1.Deployment) any
+		want  any
+	}{
+		"a runtime's hostIPC": {
+			service(`predictor: {`+model+`}`) + servingRuntime(`hostIPC: true, `+server), func(d *appsv1.Deployment) any { return d.Spec.Template.Spec.HostIPC }, true,
+		},
+		"the ConfigMap withholds the token": {service(`predictor: {`+model+`}, transformer: {`+server+`}`) + noToken, token, new(false)},
+		"a component asks for the token":    {service(`predictor: {`+model+`, automountServiceAccountToken: true}`) + noToken, token, new(true)},
+		"a disallowed annotation stays behind": {
+			service(`predictor: {`+model+`}`, `annotations: {a: kept, b: dropped}`) + configMap("inferenceService", `{"serviceAnnotationDisallowedList": ["b"]}`),
+			func(d *appsv1.Deployment) any {
+				return d.Annotations["b"] + d.Spec.Template.Annotations["b"] + d.Spec.Template.Annotations["a"]
+			}, "kept",
+		},
+		"the mp backend has a node for each stage": {
+			service(`predictor: {`+model+`, workerSpec: {pipelineParallelSize: 3, tensorParallelSize: 4}}`, noScaler) +
+				servingRuntime(`annotations: {multinode/executor-backend: mp}, workerSpec: {`+server+`}, `+server),
+			func(d *appsv1.Deployment) any {
+				gpus := d.Spec.Template.Spec.Containers[0].Resources.Limits[corev1.ResourceName("nvidia.com/gpu")]
+				return []int64{int64(*d.Spec.Replicas), gpus.Value()}
+			}, []int64{2, 4},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rendered, err := renderText(t, tc.input)
+			must(t, err)
+			deployments := slices.DeleteFunc(rendered.Objects, func(obj client.Object) bool { _, is := obj.(*appsv1.Deployment); return !is })
+			if diff := cmp.Diff(tc.want, tc.get(deployments[len(deployments)-1].(*appsv1.Deployment))); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
