@@ -22,7 +22,7 @@ var all = []Component{workloadController, routerController, poolMigrator, isvcCo
 
 // Selection is what one run tests.
 type Selection struct {
-	// Tested are the components whose specs run, and Installed those and the ones that they require.
+	// Tested are the labels of the specs that run, and Installed the components that those need.
 	Tested, Installed []string
 	Needs             []stack.Needs
 }
@@ -39,6 +39,9 @@ func Select(name string, existing []string) (Selection, error) {
 	}
 	if len(s.Tested) == 0 {
 		return s, fmt.Errorf("COMPONENT is %q; choose one of %s, or none for all", name, strings.Join(existing, ", "))
+	}
+	if len(s.Tested) == len(all) {
+		s.Tested, s.Needs = append(s.Tested, Whole), append(s.Needs, whole())
 	}
 	slices.Sort(s.Installed)
 	s.Installed = slices.Compact(s.Installed)

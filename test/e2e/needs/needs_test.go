@@ -16,6 +16,7 @@ func TestSelect(t *testing.T) {
 	}{
 		"one that stands alone":      {workload, four, []string{workload}, []string{workload}},
 		"one with what it requires":  {migrator, four, []string{migrator}, []string{migrator, router, workload}},
+		"the whole chart, if all do": {"", four, []string{workload, router, migrator, isvc, Whole}, four},
 		"by default, all that exist": {"", []string{router, workload}, []string{workload, router}, []string{router, workload}},
 	} {
 		t.Run(name, func(t *testing.T) {
