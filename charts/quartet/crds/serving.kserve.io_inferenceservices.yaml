@@ -1652,7 +1652,7 @@ spec:
                     rule: '!has(self.predictor.workerSpec) && self.predictor.?maxReplicas.orValue(0)
                       == 0 && !has(self.predictor.scaleTarget) && !has(self.predictor.scaleMetric)
                       && !has(self.predictor.autoScaling)'
-                maxItems: 16
+                maxItems: 15
                 type: array
               explainer:
                 description: A server that explains the predictor's answers.

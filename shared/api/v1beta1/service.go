@@ -50,7 +50,7 @@ type InferenceServiceSpec struct {
 	// A server that explains the predictor's answers.
 	Explainer *ExplainerSpec `json:"explainer,omitempty"`
 	// Further predictors, each with a share of the traffic.
-	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:MaxItems=15
 	Canary []CanarySpec `json:"canary,omitempty"`
 }
 

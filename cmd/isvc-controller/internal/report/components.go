@@ -99,6 +99,7 @@ func judge(conditionType, name string, d *appsv1.Deployment, pods []corev1.Pod) 
 		condition = from(metav1.ConditionFalse, available)
 	case progressing.Status == corev1.ConditionFalse:
 		condition = from(metav1.ConditionFalse, progressing)
+	case available.Status == corev1.ConditionTrue && !diagnose.Available(d):
 	case progressing.Status == corev1.ConditionTrue && progressing.Reason == "NewReplicaSetAvailable":
 		return from(metav1.ConditionTrue, progressing)
 	case available.Status == corev1.ConditionTrue:

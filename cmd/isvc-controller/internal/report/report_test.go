@@ -45,6 +45,14 @@ func TestAComponentFollowsTheFirstDeploymentConditionThatFits(t *testing.T) {
 	}
 }
 
+func TestAComponentWithNoPodIsNotReadyThoughItsStrategyAllowsThat(t *testing.T) {
+	d := parse[appsv1.Deployment](t, `{spec: {replicas: 1, strategy: {rollingUpdate: {maxUnavailable: 1, maxSurge: 0}}},
+  status: {conditions: [{type: Available, status: "True"}]}}`)
+	if c := judge(PredictorReady, "m-predictor", d, nil); c.Status != "False" || c.Reason != Starting {
+		t.Errorf("got %s %s, want False %s", c.Status, c.Reason, Starting)
+	}
+}
+
 func TestModelStateOfAPod(t *testing.T) {
 	const ended = `lastState: {terminated: {exitCode: 3, message: "no such bucket"}}`
 	failed := &v1beta1.FailureInfo{Reason: v1beta1.ModelLoadFailed, Message: "no such bucket", ExitCode: 3}
