@@ -77,8 +77,9 @@ func Main(c Component) {
 }
 
 func dispatch(c Component, args []string) error {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), c.Types.AddToScheme(scheme)); err != nil {
+	// client-go has made this scheme already, and a second would take most of a megabyte.
+	scheme := clientgoscheme.Scheme
+	if err := c.Types.AddToScheme(scheme); err != nil {
 		return err
 	}
 	if len(args) > 0 && args[0] == "render" {

@@ -5,9 +5,9 @@ import (
 	"runtime/debug"
 )
 
-// gcPercent is half of Go's default. A controller's heap is mostly caches, which the default would
-// let double, and it allocates only while something changes.
-const gcPercent = 50
+// gcPercent trades CPU for memory. A controller's heap is mostly caches, which Go's default of 100
+// would let double for good, while it allocates, and so collects, only when something changes.
+const gcPercent = 30
 
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" {

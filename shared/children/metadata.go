@@ -98,7 +98,11 @@ func plainlySame(a, b client.Object, ours keys) bool {
 	}
 	for i := range x.NumField() {
 		name := x.Type().Field(i).Name
-		if name != "TypeMeta" && name != "ObjectMeta" && name != "Status" && !equality.Semantic.DeepEqual(x.Field(i).Interface(), y.Field(i).Interface()) {
+		if name == "TypeMeta" || name == "ObjectMeta" || name == "Status" {
+			continue
+		}
+		// The first is much the quicker, but tells nil from empty, and a quantity from its parsed form.
+		if p, q := x.Field(i).Interface(), y.Field(i).Interface(); !reflect.DeepEqual(p, q) && !equality.Semantic.DeepEqual(p, q) {
 			return false
 		}
 	}

@@ -60,13 +60,16 @@ func (r record) pin(templates Templates) record {
 	return r
 }
 
-// A gzip.Writer allocates about a megabyte.
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+// There is one compressor, since it takes about a megabyte and a template takes it under a millisecond.
+var (
+	compressor   = gzip.NewWriter(nil)
+	compressorMu sync.Mutex
+)
 
 func pack(raw []byte) string {
 	var packed bytes.Buffer
-	compressor := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(compressor)
+	compressorMu.Lock()
+	defer compressorMu.Unlock()
 	compressor.Reset(&packed)
 	// Writes to a bytes.Buffer cannot fail.
 	_, _ = compressor.Write(raw)
