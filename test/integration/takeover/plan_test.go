@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/shared/dryrun"
 	"github.com/quartet-serving/quartet/test/fixture"
@@ -86,6 +87,23 @@ var _ = Describe("plan", func() {
 		Expect(plan(ctx, s.component, dryrun.ExitEndsPods, "--diff")).To(And(
 			MatchRegexp(`delete +Deployment chat`+s.suffix), Not(ContainSubstring("LS0tLS1CRUdJT")))) // "-----BEGIN" in base64
 	}, bothKinds)
+
+	It("foretells the end of a public route that KServe left to a cluster-local service", func(ctx SpecContext) {
+		service := classic.service("chat").Label("networking.kserve.io/visibility", "cluster-local").Obj()
+		env.Create(service)
+		deployment := fixture.New(fixture.Deployment, ns, "chat-predictor").Label("serving.kserve.io/inferenceservice", "chat").Spec(`
+			selector: {matchLabels: {app: isvc.chat-predictor}}
+			template: {metadata: {labels: {app: isvc.chat-predictor}}, spec: {containers: [{name: kserve-container, image: server}]}}`).Obj()
+		ingress := fixture.New(fixture.Ingress, ns, "chat").Spec(`defaultBackend: {service: {name: chat-predictor, port: {number: 80}}}`).Obj()
+		for _, child := range []metav1.Object{deployment, ingress} {
+			child.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(service, service.GroupVersionKind())})
+		}
+		env.Create(deployment, ingress)
+
+		Expect(plan(ctx, testenv.ISVCController, dryrun.ExitEndsPods)).To(MatchRegexp("delete +Ingress chat"))
+		classic.run()
+		env.AwaitGone(ingress)
+	})
 
 	It("lists blockers with their cure", func(ctx SpecContext) {
 		llm.heldLease(testenv.SystemNamespace)
