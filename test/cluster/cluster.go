@@ -1,11 +1,15 @@
 // Package cluster runs a real one-node Kubernetes, with Traefik as its gateway and a mirror of
 // Hugging Face, in private Linux namespaces. It needs no Docker and no registry, has no route to the
 // outside, and any number can run at once. It owns the folders under "clusters" in the cache.
+//
+// It does without client-go, which takes minutes to compile on a new machine: the demo could neither
+// check its prerequisites nor begin its downloads until then.
 package cluster
 
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,8 +24,6 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sys/unix"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/quartet-serving/quartet/test/cluster/internal/layout"
 	"github.com/quartet-serving/quartet/test/images"
@@ -35,6 +37,8 @@ const (
 	GatewayAddress = NodeIP + ":80"
 	// HubAddress is where pods find the models in ModelDir.
 	HubAddress = NodeIP + ":8080"
+
+	apiServerURL = "https://" + NodeIP + ":6443"
 )
 
 // Cluster is a running cluster, as seen from the host.
@@ -134,14 +138,28 @@ func (c *Cluster) HTTPClient() *http.Client {
 	return &http.Client{Transport: &http.Transport{DialContext: c.Dial}, Timeout: 2 * time.Minute}
 }
 
-// RESTConfig returns an administrator's configuration for clients on the host.
-func (c *Cluster) RESTConfig() (*rest.Config, error) {
-	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig("admin"))
+// Get decodes the API server's answer to an administrator's request, such as "/api/v1/nodes".
+func (c *Cluster) Get(ctx context.Context, path string, into any) error {
+	admin, err := c.adminTLS()
 	if err != nil {
-		return nil, fmt.Errorf("loading the cluster's kubeconfig: %w", err)
+		return err
 	}
-	config.Dial, config.Proxy, config.QPS = c.Dial, http.ProxyURL(nil), -1
-	return config, nil
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, apiServerURL+path, http.NoBody)
+	if err != nil {
+		return fmt.Errorf("GET %s: %w", path, err)
+	}
+	response, err := (&http.Transport{DialContext: c.Dial, TLSClientConfig: admin, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("GET %s: %w", path, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("GET %s: %s", path, response.Status)
+	}
+	if into == nil {
+		return nil
+	}
+	return json.NewDecoder(response.Body).Decode(into)
 }
 
 // Await polls check until it returns nil. It gives up at the timeout, with check's last error, and

@@ -4,17 +4,15 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"time"
-
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/keyutil"
 
 	"github.com/quartet-serving/quartet/test/cluster/internal/layout"
 )
@@ -76,27 +74,38 @@ func (c *Cluster) issue(name string, certificate *x509.Certificate, issuer *keyP
 	if err != nil {
 		return nil, fmt.Errorf("signing the certificate of %s: %w", name, err)
 	}
-	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	keyDER, err := x509.MarshalECPrivateKey(key)
 	if err != nil {
 		return nil, fmt.Errorf("encoding the key of %s: %w", name, err)
 	}
 	return pair, errors.Join(
 		writeFile(c.path("pki", name+".crt"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o644),
-		writeFile(c.path("pki", name+".key"), keyPEM, 0o600))
+		writeFile(c.path("pki", name+".key"), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}), 0o600))
 }
 
 func (c *Cluster) kubeconfig(user string) string { return c.path("pki", user+".kubeconfig") }
 
+const kubeconfigFormat = `apiVersion: v1
+kind: Config
+clusters: [{name: local, cluster: {server: %q, certificate-authority: %q}}]
+users: [{name: local, user: {client-certificate: %q, client-key: %q}}]
+contexts: [{name: local, context: {cluster: local, user: local}}]
+current-context: local
+`
+
 func (c *Cluster) writeKubeconfig(user string) error {
-	const name = "local"
-	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{
-			name: {Server: "https://" + NodeIP + ":6443", CertificateAuthority: c.path("pki", "ca.crt")},
-		},
-		AuthInfos: map[string]*clientcmdapi.AuthInfo{
-			user: {ClientCertificate: c.path("pki", user+".crt"), ClientKey: c.path("pki", user+".key")},
-		},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: user}},
-		CurrentContext: name,
-	}, c.kubeconfig(user))
+	content := fmt.Appendf(nil, kubeconfigFormat,
+		apiServerURL, c.path("pki", "ca.crt"), c.path("pki", user+".crt"), c.path("pki", user+".key"))
+	return writeFile(c.kubeconfig(user), content, 0o600)
+}
+
+func (c *Cluster) adminTLS() (*tls.Config, error) {
+	admin, adminErr := tls.LoadX509KeyPair(c.path("pki", "admin.crt"), c.path("pki", "admin.key"))
+	ca, caErr := os.ReadFile(c.path("pki", "ca.crt"))
+	if err := errors.Join(adminErr, caErr); err != nil {
+		return nil, fmt.Errorf("loading the administrator's credentials: %w", err)
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	return &tls.Config{Certificates: []tls.Certificate{admin}, RootCAs: roots}, nil
 }

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/quartet-serving/quartet/test/cluster/internal/layout"
 	"github.com/quartet-serving/quartet/test/images"
@@ -113,16 +111,8 @@ func (b *boot) importImages(ctx context.Context) error {
 }
 
 func (b *boot) startKubernetes(ctx context.Context) error {
-	config, err := b.RESTConfig()
-	if err != nil {
-		return err
-	}
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return fmt.Errorf("creating a client: %w", err)
-	}
 	if err := b.Await(ctx, "the API server", startTimeout, func(ctx context.Context) error {
-		return core.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+		return b.Get(ctx, "/readyz", nil)
 	}); err != nil {
 		return err
 	}
@@ -139,7 +129,7 @@ func (b *boot) startKubernetes(ctx context.Context) error {
 	}
 	b.Progress("Traefik serves the Gateway")
 
-	if err := b.Await(ctx, "the node", startTimeout, func(ctx context.Context) error { return admitsPods(ctx, core) }); err != nil {
+	if err := b.Await(ctx, "the node", startTimeout, b.admitsPods); err != nil {
 		return err
 	}
 	b.Progress("node ready")
@@ -168,14 +158,15 @@ func (b *boot) startGateway(ctx context.Context) error {
 }
 
 // admitsPods returns nil once a pod would be neither refused nor left unscheduled.
-func admitsPods(ctx context.Context, core corev1client.CoreV1Interface) error {
-	node, err := core.Nodes().Get(ctx, layout.NodeName, metav1.GetOptions{})
-	if err != nil {
+func (b *boot) admitsPods(ctx context.Context) error {
+	var node struct {
+		Spec struct{ Taints []struct{ Key string } }
+	}
+	if err := b.Get(ctx, "/api/v1/nodes/"+layout.NodeName, &node); err != nil {
 		return err
 	}
 	if len(node.Spec.Taints) > 0 {
 		return fmt.Errorf("it has the taint %s", node.Spec.Taints[0].Key)
 	}
-	_, err = core.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
-	return err
+	return b.Get(ctx, "/api/v1/namespaces/default/serviceaccounts/default", nil)
 }

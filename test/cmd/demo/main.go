@@ -4,12 +4,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
-
-	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/quartet-serving/quartet/test/cluster"
 	"github.com/quartet-serving/quartet/test/stack"
@@ -24,25 +19,16 @@ type demo struct {
 
 	stack   *stack.Stack
 	cluster *cluster.Cluster
-	client  client.Client
 }
 
 func run(ctx context.Context, progress *stack.Progress) error {
-	log.SetLogger(klog.Background())
 	components := []string{"workload-controller", "router-controller", "isvc-controller"}
 	s, err := stack.Prepare(ctx, progress, components, stack.Needs{LLM: true}, iris.Needs)
 	if err != nil {
 		return err
 	}
 	return s.Up(ctx, func(c *cluster.Cluster) error {
-		config, err := c.RESTConfig()
-		if err != nil {
-			return err
-		}
 		d := &demo{Progress: progress, stack: s, cluster: c}
-		if d.client, err = client.New(config, client.Options{}); err != nil {
-			return fmt.Errorf("creating a client: %w", err)
-		}
 		if err := d.languageModel(ctx); err != nil {
 			return err
 		}
