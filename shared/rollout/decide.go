@@ -95,7 +95,7 @@ func (p Policy) decide(fleet []service, now time.Time) step {
 			next.landed = append(next.landed, s)
 		default:
 			next.flying++
-			if next.stuck == nil && (s.failing || now.Sub(s.flight.Since) > p.deadline) {
+			if next.stuck == nil && (s.failing || now.Sub(s.flight.Since).Abs() > p.deadline) {
 				next.stuck = &s
 			}
 		}

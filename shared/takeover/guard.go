@@ -179,7 +179,7 @@ func (g *Guard) Hold(r reconcile.Reconciler) reconcile.Reconciler {
 		case <-g.checked:
 		case <-ctx.Done():
 		}
-		if g.Ready(nil) != nil {
+		if found := g.found.Load(); found == nil || len(*found) > 0 {
 			return reconcile.Result{RequeueAfter: blockedRetry}, nil
 		}
 		return r.Reconcile(ctx, req)

@@ -61,7 +61,8 @@ var _ = Describe("A component's Service", func() {
 		expect := func(headless bool) {
 			GinkgoHelper()
 			controller.AwaitIdle()
-			Expect(kubeService("m-predictor").Spec.ClusterIP == corev1.ClusterIPNone).To(Equal(headless))
+			got := kubeService("m-predictor").Spec.ClusterIP == corev1.ClusterIPNone
+			Expect(got).To(Equal(headless))
 			for _, caller := range []string{"m-transformer", "m-explainer"} {
 				Expect(server(caller).Args).To(ContainElement("m-predictor." + ns + map[bool]string{true: ":7000"}[headless]))
 			}

@@ -26,8 +26,8 @@ var _ = Describe("Bad input", func() {
 			Expect(deployment().Generation).To(Equal(before.Generation))
 		},
 		Entry("a missing config", `{baseRefs: [{name: absent}]}`, "ConfigNotFound", "spec.baseRefs[0]", `"absent"`, "create it"),
-		Entry("a template that does not render", `{template: {containers: [{name: main, args: ["{{ .Spec.Modle }}"]}]}}`,
-			"CombineBaseError", "spec.template.containers[0].args[0]", "Modle"),
+		Entry("a template that does not render", `{template: {containers: [{name: main, args: ["{{ .Spec.Mdl }}"]}]}}`,
+			"CombineBaseError", "spec.template.containers[0].args[0]", "Mdl"),
 		Entry("a template that would not end", `{annotations: {a: "{{ range 1000000000000 }}{{ end }}"}}`, "CombineBaseError", "spec.annotations.a", "limit"),
 		Entry("a URI with no scheme", `{model: {uri: facebook/opt-125m}}`, "InvalidSpec", "spec.model.uri", "hf://"),
 		Entry("an unknown scheme", `{model: {uri: "ftp://host/model"}}`, "InvalidSpec", "spec.model.uri", "ftp", "hf://"),

@@ -39,8 +39,8 @@ var _ = Describe("A config", func() {
 	})
 
 	It("says that a template can never render", func() {
-		config := create(fixture.LLMConfig(ns, "team").Spec(`labels: {a: "{{ .Labels.team }}", b: "{{ .Spec.Modle.Name }}"}`))
-		env.AwaitCondition(config, "Ready", "False", "InvalidSpec", "spec.labels.b", "Modle")
+		config := create(fixture.LLMConfig(ns, "team").Spec(`labels: {a: "{{ .Labels.team }}", b: "{{ .Spec.Mdl.Name }}"}`))
+		env.AwaitCondition(config, "Ready", "False", "InvalidSpec", "spec.labels.b", "Mdl")
 	})
 
 	It("wakes only the services that use it", func() {
