@@ -53,8 +53,10 @@ func (q *fairQueue) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconcil
 	for _, r := range requests {
 		// A prompt retry keeps the priority of the pass that asked for it.
 		retry := opts.RateLimited || opts.After > 0
+		// Only a stop asks for more than the default. It needs no place, since it only undoes work that had one.
+		needsPlace := !retry && asked <= 0
 		opts.Priority = &asked
-		if asked > backPriority && (opts.After > urgentDelay || !retry && !q.takePlace(r)) {
+		if asked > backPriority && (opts.After > urgentDelay || needsPlace && !q.takePlace(r)) {
 			opts.Priority = new(backPriority)
 		}
 		q.PriorityQueue.AddWithOpts(opts, r)

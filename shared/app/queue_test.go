@@ -34,6 +34,12 @@ func TestABacklogWaitsBehindOtherNamespaces(t *testing.T) {
 		"a neighbour passes all but the first few": {
 			func(q *fairQueue) { add(q, "a1 a2 a3 a4 a5 a6 b1") }, "a1 a2 a3 a4 b1 a5 a6",
 		},
+		"a stop passes its own namespace's backlog too": {
+			func(q *fairQueue) {
+				add(q, "a1 a2 a3 a4 a5 b1")
+				q.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, requestsOf("a6")...)
+			}, "a6 a1 a2 a3 a4 b1 a5",
+		},
 		"a repeated event takes one place": {
 			func(q *fairQueue) { add(q, "a1 a1 a1 a1 a1 a2 b1") }, "a1 a2 b1",
 		},
