@@ -68,7 +68,14 @@ func (c kserveCluster) installCRDs(ctx context.Context, page *runbook.Page) *htt
 	converted := []string{"llminferenceservices", "llminferenceserviceconfigs"}
 	plurals := append([]string{"inferenceservices", "servingruntimes", "clusterservingruntimes", "clusterstoragecontainers"}, converted...)
 	for _, plural := range plurals {
-		text, err := json.Marshal(readKServeCRD(plural))
+		crd := readKServeCRD(plural)
+		if slices.Contains(converted, plural) {
+			crd.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
+				ConversionReviewVersions: []string{"v1"},
+				ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: &webhook.URL, CABundle: pemOf("CERTIFICATE", webhook.Certificate().Raw)},
+			}}
+		}
+		text, err := json.Marshal(crd)
 		Expect(err).NotTo(HaveOccurred())
 		write("templates/"+plural+".yaml", text)
 	}
@@ -78,14 +85,10 @@ func (c kserveCluster) installCRDs(ctx context.Context, page *runbook.Page) *htt
 		Eventually(c.Object(crdKind.Named("", plural+"."+api.Group)), settleTimeout, time.Second).Should(testenv.HaveCondition("Established", "True", ""))
 	}
 
-	for _, plural := range converted {
-		crd := crdKind.Named("", plural+"."+api.Group)
-		c.Patch(crd, `spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: %q, caBundle: %q}}}}`,
-			webhook.URL, storedPEM("CERTIFICATE", webhook.Certificate().Raw))
-		c.UpdateStatus(crd, func() {
-			Expect(unstructured.SetNestedStringSlice(crd.Object, []string{"v1alpha1", "v1alpha2"}, "status", "storedVersions")).To(Succeed())
-		})
-	}
+	services := crdKind.Named("", converted[0]+"."+api.Group)
+	c.UpdateStatus(services, func() {
+		Expect(unstructured.SetNestedStringSlice(services.Object, []string{"v1alpha1", "v1alpha2"}, "status", "storedVersions")).To(Succeed())
+	})
 	return webhook
 }
 
@@ -105,8 +108,8 @@ func convert(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(review) // The API server reports an answer that it does not get.
 }
 
-func storedPEM(kind string, der []byte) string {
-	return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+func pemOf(kind string, der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
 }
 
 // installStandIns makes what the runbook and plan look for. The webhooks match no object.
@@ -251,8 +254,7 @@ func fillCertificate(secret *unstructured.Unstructured, r recording) {
 	Expect(err).NotTo(HaveOccurred())
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	Expect(err).NotTo(HaveOccurred())
-	secret.Object["data"] = map[string]any{
-		"ca.crt": storedPEM("CERTIFICATE", certificate), "tls.crt": storedPEM("CERTIFICATE", certificate), "tls.key": storedPEM("PRIVATE KEY", private),
-	}
+	public := base64.StdEncoding.EncodeToString(pemOf("CERTIFICATE", certificate))
+	secret.Object["data"] = map[string]any{"ca.crt": public, "tls.crt": public, "tls.key": base64.StdEncoding.EncodeToString(pemOf("PRIVATE KEY", private))}
 	secret.SetAnnotations(map[string]string{expirationAnnotation: time.Now().Add(2919 * day).UTC().Format(time.RFC3339)})
 }

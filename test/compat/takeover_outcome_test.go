@@ -241,5 +241,6 @@ func foretold(reports []dryrun.Report, namespace string) (changes, held []string
 			}
 		}
 	}
-	return changes, held
+	// Either of two components may be the one that releases KServe's finalizer.
+	return slices.Compact(slices.Sorted(slices.Values(changes))), held
 }
