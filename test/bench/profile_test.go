@@ -24,6 +24,7 @@ func offerProfiler(p *process) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	Expect(err).NotTo(HaveOccurred())
 	p.Args = []string{profilerFlag + listener.Addr().String()}
+	p.Env = []string{"GODEBUG=memprofilerate=32768"}
 	Expect(listener.Close()).To(Succeed())
 }
 

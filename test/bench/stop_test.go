@@ -15,7 +15,7 @@ import (
 
 const (
 	stopsPerRound = 100
-	stopEvery     = 100 * time.Millisecond
+	stopEvery     = 200 * time.Millisecond
 	// backlog is how many new services are kept waiting for their workload during the busy round.
 	backlog = 100
 	// maxNewcomers is more than the controllers can serve in one round.

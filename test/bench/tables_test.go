@@ -144,7 +144,7 @@ func (p *page) fleet(f *fleetResult, goal figures) {
 	p.row("Time to report the children healthy and reach Ready", fmt.Sprintf("%.1f s", f.ReadySeconds), "", "")
 	line("Requests per service", "%.1f", true, func(x figures) float64 { return x.requests })
 	line("CPU per service", "%.0f ms", false, func(x figures) float64 { return x.cpuMillis })
-	line("Peak memory of the largest process", "%.0f MiB", true, func(x figures) float64 { return x.peakMiB })
+	line("Peak memory of the largest process", "%.1f MiB", true, func(x figures) float64 { return x.peakMiB })
 	line("Requests after a restart", "%.0f", false, func(x figures) float64 { return x.restartRequests })
 	p.row("Writes after a restart", p.firm(f.String()+": writes after a restart", "%.0f", float64(f.Restart.Writes), 0), "0", "")
 }
