@@ -25,7 +25,7 @@ func main() {
 		Types:   runtime.NewSchemeBuilder(gatewayv1.Install),
 		Flags:   updates.BindFlags,
 		Setup:   func(a *app.App) error { return controller.Setup(a, &updates) },
-		Render:  app.Renderer{Kind: v1beta1.InferenceServiceKind.GroupKind(), Children: controller.Render},
+		Render:  app.Renderer{Kind: v1beta1.InferenceServiceKind.GroupKind(), Children: controller.RenderFiles},
 		Refusals: []string{
 			isvc.UnsupportedDeploymentMode, network.InvalidHost, pods.InvalidGPUAllocation, storage.StorageContainerNotFound,
 			runtimes.NotRecognized, runtimes.Disabled, runtimes.NoneSupports, runtimes.Unusable, runtimes.NoWorker, report.MultiModelUnsupported,

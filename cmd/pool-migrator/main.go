@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/quartet-serving/quartet/cmd/pool-migrator/internal/migrator"
+	"github.com/quartet-serving/quartet/cmd/pool-migrator/internal/controller"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
@@ -16,9 +16,9 @@ import (
 func main() {
 	app.Main(app.Component{
 		Name:    llmstatus.Migrator.Name,
-		Summary: "Mirror each managed InferencePool as v1alpha2, and move services to v1 when their gateway needs it.",
+		Summary: "Mirrors each managed InferencePool as v1alpha2, and moves services to v1 when their gateway needs it.",
 		Types:   runtime.NewSchemeBuilder(gatewayv1.Install, pool.AddToScheme),
-		Setup:   migrator.Setup,
-		Render:  app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: migrator.RenderFiles},
+		Setup:   controller.Setup,
+		Render:  app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.RenderFiles},
 	})
 }

@@ -1,4 +1,4 @@
-// Router-controller brings requests to LLMInferenceServices: it keeps their HTTPRoutes, schedulers and
+// Command router-controller brings requests to LLMInferenceServices: it keeps their HTTPRoutes, schedulers and
 // InferencePools, and reports where each can be reached.
 package main
 
@@ -18,12 +18,12 @@ import (
 func main() {
 	app.Main(app.Component{
 		Name:    llmstatus.Router.Name,
-		Summary: "router-controller keeps the routes, schedulers and pools of LLMInferenceServices.",
+		Summary: "Keeps the routes, schedulers and pools of LLMInferenceServices.",
 		Types:   runtime.NewSchemeBuilder(gatewayv1.Install, pool.AddToScheme),
 		Setup:   controller.Setup,
 		// Every replica works, on the services of its own slots.
 		OwnElection: true,
-		Render:      app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.Preview},
+		Render:      app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.RenderFiles},
 		Refusals:    []string{"RefsInvalid", pluginconfig.InvalidSchedulerConfig, group.TooManyMembers},
 	})
 }

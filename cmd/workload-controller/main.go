@@ -22,7 +22,7 @@ func main() {
 		Types:    runtime.NewSchemeBuilder(lwsv1.AddToScheme, inferencev1.Install),
 		Flags:    updates.BindFlags,
 		Setup:    func(a *app.App) error { return controller.Setup(a, &updates) },
-		Render:   app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.Render},
+		Render:   app.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.RenderFiles},
 		Refusals: []string{llm.ConfigNotFound, llm.CombineBaseError, llm.InvalidRenderedConfig},
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/shared/manifest"
+	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
@@ -56,6 +57,9 @@ func render(c Component, scheme *runtime.Scheme, args []string) error {
 		rendered, err := c.Render.Children(context.Background(), files{set}, systemNamespace(), service.Unstructured)
 		if err != nil {
 			errs = append(errs, service.Wrap(err))
+		}
+		if names.Stopped(service) {
+			rendered.Warnings = append(rendered.Warnings, "the service is stopped, and so has no children")
 		}
 		for _, warning := range rendered.Warnings {
 			fmt.Fprintln(os.Stderr, "warning:", service.Wrap(errors.New(warning)))

@@ -42,9 +42,9 @@ func steady(err error) string {
 	return fmt.Sprintf("%.1500s", changing.ReplaceAllString(err.Error(), ""))
 }
 
-// refused tells an answer that will be the same next time from a passing failure. Someone's broken
+// Refused tells an answer that will be the same next time from a passing failure. Someone's broken
 // webhook counts, since it can last for hours and the service should say so.
-func refused(err error) bool {
+func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
 		apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
 }
@@ -57,7 +57,7 @@ func failure(action string, c child, err error) error {
 	case c.kind.rules.Optional && (apierrors.IsNotFound(err) || meta.IsNoMatchError(err)):
 		// Its CRD has just gone. The next discovery says so, and until then every service would log it.
 		err = errors.Join(errStale, err)
-	case refused(err):
+	case Refused(err):
 		err = problem.New(problem.ChildRejected, "the API server refused to %s %s: %s", action, c, steady(err))
 	default:
 		err = fmt.Errorf("%s %s: %w", action, c, err)
@@ -86,4 +86,24 @@ func Result(errs ...error) (reconcile.Result, error) {
 		return reconcile.Result{}, errors.Join(failures...)
 	}
 	return result, nil
+}
+
+// ResultWithin is Result for a pass that must run again within a time, if that is positive.
+func ResultWithin(within time.Duration, errs ...error) (reconcile.Result, error) {
+	result, err := Result(errs...)
+	if err == nil {
+		result.RequeueAfter = Soonest(result.RequeueAfter, within)
+	}
+	return result, err
+}
+
+// Soonest returns the shortest of the delays that are positive, or zero.
+func Soonest(delays ...time.Duration) time.Duration {
+	var soonest time.Duration
+	for _, d := range delays {
+		if d > 0 && (soonest == 0 || d < soonest) {
+			soonest = d
+		}
+	}
+	return soonest
 }

@@ -32,7 +32,7 @@ func (w *Writer) Share(ctx context.Context, want *corev1.ConfigMap) error {
 	case err == nil, apierrors.IsAlreadyExists(err), apierrors.IsConflict(err):
 		// Another service's pass got there first, and the watch will bring this one back to check.
 		return nil
-	case refused(err):
+	case Refused(err):
 		return problem.New(problem.ChildRejected, "the API server refused to write ConfigMap %s: %s", want.Name, steady(err))
 	}
 	return fmt.Errorf("write ConfigMap %s/%s: %w", want.Namespace, want.Name, err)

@@ -64,6 +64,15 @@ func Find(conditions []api.Condition, conditionType string) *api.Condition {
 	return nil
 }
 
+// News returns the condition of that type if it has appeared or its message has changed, or else nil.
+func News(before, after []api.Condition, conditionType string) *api.Condition {
+	was, is := Find(before, conditionType), Find(after, conditionType)
+	if was != nil && is != nil && was.Message == is.Message {
+		return nil
+	}
+	return is
+}
+
 // IsTrue reports whether the condition of that type is present and True.
 func IsTrue(conditions []api.Condition, conditionType string) bool {
 	c := Find(conditions, conditionType)

@@ -174,6 +174,16 @@ var _ = Describe("A service that KServe left", func() {
 		return service
 	}
 
+	It("stops though its Ingress may not be labelled", func() {
+		controller.Stop()
+		DeferCleanup(controller.Start)
+		service := inherit(sklearn("m").Stopped(), "Standard")
+		controller.FailRequests(http.StatusForbidden, func(r testenv.Request) bool { return r.Verb == "patch" && r.Resource == "ingresses" })
+		controller.Start()
+		env.AwaitCondition(service, "Stopped", "True", "")
+		Expect(childrenLeft()).To(BeEmpty())
+	})
+
 	It("rolls only if a webhook completed its pods, and is left alone in another mode", func() {
 		controller.Stop()
 		DeferCleanup(controller.Start)

@@ -38,10 +38,8 @@ func (r *reconciler) announce(service client.Object, change status.Change[report
 	if change.After == nil {
 		return
 	}
-	both := func(conditionType string) (before, after api.Condition) {
-		return ptr.Deref(status.Find(change.Before.Conditions, conditionType), before), ptr.Deref(status.Find(change.After.Conditions, conditionType), after)
-	}
-	before, after := both(status.Ready)
+	before := ptr.Deref(status.Find(change.Before.Conditions, status.Ready), api.Condition{})
+	after := ptr.Deref(status.Find(change.After.Conditions, status.Ready), api.Condition{})
 	wasReady, newFault := before.Status == metav1.ConditionTrue, after.Reason != before.Reason && isFault(after.Reason)
 	switch {
 	case after.Status == metav1.ConditionTrue && !wasReady:
@@ -49,8 +47,8 @@ func (r *reconciler) announce(service client.Object, change status.Change[report
 	case after.Status == metav1.ConditionFalse && (wasReady || newFault):
 		r.Events.Eventf(service, nil, corev1.EventTypeWarning, "InferenceServiceNotReady", "Report", "%.100s: %.900s", after.Reason, after.Message)
 	}
-	if before, after := both(report.FieldsIgnored); after.Message != "" && after.Message != before.Message {
-		r.Events.Eventf(service, nil, corev1.EventTypeWarning, report.FieldsIgnored, "Render", "%.900s", after.Message)
+	if ignored := status.News(change.Before.Conditions, change.After.Conditions, report.FieldsIgnored); ignored != nil {
+		r.Events.Eventf(service, nil, corev1.EventTypeWarning, report.FieldsIgnored, "Render", "%.900s", ignored.Message)
 	}
 }
 

@@ -70,11 +70,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	change, err := r.status.Write(ctx, service, report.Pass{Observed: seen, Plan: wanted, Failure: failure, ServerVersion: r.serverVersion}.Apply)
 	r.announce(service, change)
 
-	result, err := children.Result(failure, unreleased, r.warn(ctx, service, updateFailed, err))
-	if err == nil && result.IsZero() && report.Unsettled(seen) {
-		result.RequeueAfter = rolloutPoll
+	var poll time.Duration
+	if report.Unsettled(seen) {
+		poll = rolloutPoll
 	}
-	return result, err
+	return children.ResultWithin(poll, failure, unreleased, r.warn(ctx, service, updateFailed, err))
 }
 
 func (r *reconciler) observe(ctx context.Context, service *unstructured.Unstructured) (*plan.Observed, error) {

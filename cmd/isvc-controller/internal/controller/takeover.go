@@ -64,7 +64,8 @@ func (r *reconciler) label(ctx context.Context, seen *plan.Observed, route clien
 	}
 	patch := client.MergeFromWithOptions(route.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 	route.SetLabels(isvc.Layers(route.GetLabels(), map[string]string{isvc.NameLabel: service.GetName()}))
-	if err := r.GetClient().Patch(ctx, route, patch); err != nil {
+	// A refusal must not hold up a stop. If the route is still wanted, its write reports the refusal.
+	if err := r.GetClient().Patch(ctx, route, patch); err != nil && !children.Refused(err) {
 		return err
 	}
 	seen.Children = r.children.With(seen.Children, route)

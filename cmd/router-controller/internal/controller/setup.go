@@ -1,3 +1,7 @@
+// Package controller reconciles the routing side of LLMInferenceServices.
+//
+// It owns their HTTPRoutes, schedulers and v1 InferencePools, llmstatus.Router's part of their status,
+// and one finalizer. It only reads Gateways, Ingresses, users' own routes and pools, and the v1alpha2 pool.
 package controller
 
 import (

@@ -63,12 +63,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	change, err := r.status.Write(ctx, service, workload.Report(seen, plan, failure))
 	r.announce(service, plan, change)
-
-	result, err := children.Result(failure, err, unreleased)
-	if err == nil && result.IsZero() {
-		result.RequeueAfter = renewal
-	}
-	return result, err
+	return children.ResultWithin(renewal, failure, err, unreleased)
 }
 
 func (r *reconciler) observe(ctx context.Context, service *unstructured.Unstructured) (*workload.Observed, error) {
@@ -111,13 +106,13 @@ func (r *reconciler) announce(service *unstructured.Unstructured, plan *workload
 	if change.After == nil {
 		return
 	}
-	before, after := status.Find(change.Before.Conditions, llmstatus.FieldsIgnored), status.Find(change.After.Conditions, llmstatus.FieldsIgnored)
-	if after == nil || before != nil && before.Message == after.Message {
+	ignored := status.News(change.Before.Conditions, change.After.Conditions, llmstatus.FieldsIgnored)
+	if ignored == nil {
 		return
 	}
 	reason := llmstatus.FieldsIgnored
 	if plan != nil && plan.OverridesInitializer {
 		reason = "StorageInitializerOverride"
 	}
-	r.Events.Eventf(service, nil, corev1.EventTypeWarning, reason, "Render", "%.900s", after.Message)
+	r.Events.Eventf(service, nil, corev1.EventTypeWarning, reason, "Render", "%.900s", ignored.Message)
 }

@@ -1,4 +1,4 @@
-package migrator
+package controller
 
 import (
 	"fmt"

@@ -21,9 +21,9 @@ import (
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
-// Preview serves `render -f`. It assumes that the Gateways, routes and pools which a service names
+// RenderFiles serves `render -f`. It assumes that the Gateways, routes and pools which a service names
 // exist, and that the members of its group which the files hold are ready.
-func Preview(ctx context.Context, files watch.Reader, systemNamespace string, stored *unstructured.Unstructured) (app.Rendered, error) {
+func RenderFiles(ctx context.Context, files watch.Reader, systemNamespace string, stored *unstructured.Unstructured) (app.Rendered, error) {
 	if names.Stopped(stored) {
 		return app.Rendered{}, nil
 	}

@@ -1,7 +1,3 @@
-// Package controller reconciles the routing side of LLMInferenceServices.
-//
-// It owns their HTTPRoutes, schedulers and v1 InferencePools, llmstatus.Router's part of their status,
-// and one finalizer. It only reads Gateways, Ingresses, users' own routes and pools, and the v1alpha2 pool.
 package controller
 
 import (
@@ -38,7 +34,6 @@ type reconciler struct {
 	status   *llmstatus.Writer
 }
 
-// Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	stored, err := llm.GetService(ctx, r.services.Cache, req.NamespacedName)
 	switch {
@@ -70,11 +65,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err == nil {
 		err = r.publish(ctx, stored, report(seen, want, done))
 	}
-	result, err := children.Result(err, done.childErr, done.bindingErr)
-	if after := want.decision.RecheckAfter; after > 0 && err == nil && (result.IsZero() || after < result.RequeueAfter) {
-		result.RequeueAfter = after
-	}
-	return result, err
+	return children.ResultWithin(want.decision.RecheckAfter, err, done.childErr, done.bindingErr)
 }
 
 func (r *reconciler) observe(ctx context.Context, stored *unstructured.Unstructured, live children.Set) (*observed, error) {
@@ -180,9 +171,8 @@ func (r *reconciler) publish(ctx context.Context, stored *unstructured.Unstructu
 		return err
 	}
 	for _, warning := range []string{llmstatus.GroupDegraded, llmstatus.ModelNameCollision} {
-		before, after := status.Find(change.Before.Conditions, warning), status.Find(change.After.Conditions, warning)
-		if after != nil && (before == nil || before.Message != after.Message) {
-			r.events.Eventf(stored, nil, corev1.EventTypeWarning, after.Reason, "Report", "%.1000s", after.Message)
+		if c := status.News(change.Before.Conditions, change.After.Conditions, warning); c != nil {
+			r.events.Eventf(stored, nil, corev1.EventTypeWarning, c.Reason, "Report", "%.900s", c.Message)
 		}
 	}
 	return nil

@@ -13,9 +13,9 @@ import (
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
-// Render runs Reconcile's observe and render steps for a service that has no children yet, in a
+// RenderFiles runs Reconcile's observe and render steps for a service that has no children yet, in a
 // cluster with the chart's runtimes. Every component counts as ready, so that routes are shown.
-func Render(ctx context.Context, files watch.Reader, systemNamespace string, service *unstructured.Unstructured) (app.Rendered, error) {
+func RenderFiles(ctx context.Context, files watch.Reader, systemNamespace string, service *unstructured.Unstructured) (app.Rendered, error) {
 	seen, err := plan.Observe(ctx, runtimes.WithStock(files), &config.Loader{Namespace: systemNamespace}, service, plan.Live{})
 	if err != nil {
 		return app.Rendered{}, err
@@ -34,9 +34,6 @@ func Render(ctx context.Context, files watch.Reader, systemNamespace string, ser
 	}
 	for _, notice := range report.Notices(seen, wanted) {
 		rendered.Warnings = append(rendered.Warnings, notice.Message)
-	}
-	if seen.Stopped {
-		rendered.Warnings = append(rendered.Warnings, "the service is stopped, and so has no children")
 	}
 	return rendered, wanted.RouteFault
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
-// Render runs Reconcile's observe and render steps for a service that has no children yet. The TLS
+// RenderFiles runs Reconcile's observe and render steps for a service that has no children yet. The TLS
 // Secret stays empty, so that the output is repeatable and holds no key.
-func Render(ctx context.Context, files watch.Reader, systemNamespace string, service *unstructured.Unstructured) (app.Rendered, error) {
+func RenderFiles(ctx context.Context, files watch.Reader, systemNamespace string, service *unstructured.Unstructured) (app.Rendered, error) {
 	seen, err := workload.Observe(ctx, files, &config.Loader{Namespace: systemNamespace}, service, workload.Live{})
 	if err != nil {
 		return app.Rendered{}, err
@@ -25,9 +25,6 @@ func Render(ctx context.Context, files watch.Reader, systemNamespace string, ser
 	rendered := app.Rendered{Objects: plan.Children, Warnings: plan.Ignored}
 	if plan.CABundle != nil {
 		rendered.Objects = append(rendered.Objects, plan.CABundle)
-	}
-	if seen.Stopped {
-		rendered.Warnings = []string{"the service is stopped, and so has no children"}
 	}
 	return rendered, plan.ScalerFault()
 }

@@ -1,4 +1,4 @@
-package migrator
+package controller
 
 import (
 	"fmt"
@@ -13,6 +13,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/pool"
@@ -128,7 +129,7 @@ func TestOnePass(t *testing.T) {
 					t.Errorf("%s is False", c.Type)
 				}
 			}
-			if diff := cmp.Diff(tc.want, result{p.mirror, strings.Join(reasons, " "), sooner(p.recheckAfter, out.recheckAfter)}); diff != "" {
+			if diff := cmp.Diff(tc.want, result{p.mirror, strings.Join(reasons, " "), children.Soonest(p.recheckAfter, out.recheckAfter)}); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})

@@ -1,26 +1,15 @@
-// Package migrator moves LLMInferenceServices from the v1alpha2 InferencePool to v1.
-//
-// It owns the v1alpha2 pools, called mirrors, and three conditions of each service. Routes and v1
-// pools it only reads: router-controller moves a route when it sees the verdict. Package pool holds
-// the rules that the two share, and says why they are safe.
-package migrator
+package controller
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
-	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -31,8 +20,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
-var mirrors = children.Define(&pool.Mirror{}, children.Rules[*pool.Mirror]{Optional: true})
-
 type reconciler struct {
 	watches  *watch.Set
 	live     client.Reader
@@ -41,31 +28,6 @@ type reconciler struct {
 	children *children.Writer
 	status   *llmstatus.Writer
 	census   *census
-}
-
-// Setup declares the migrator's watches and starts its controller.
-func Setup(a *app.App) error {
-	r := &reconciler{
-		watches: a.Watches,
-		live:    a.GetAPIReader(),
-		services: a.Watches.PrivateCache(watch.Kind{
-			Object:  watch.Unstructured(v1alpha2.ServiceKind),
-			Indexes: map[string]client.IndexerFunc{mirrorIndex: ownMirror},
-		}),
-		config:   config.Loader{Namespace: a.SystemNamespace},
-		children: children.NewWriter(a, v1alpha2.ServiceKind.GroupKind(), llm.RouterChildren, mirrors),
-		census:   newCensus(),
-	}
-	r.status = llmstatus.NewWriter(a, llmstatus.Migrator, r.services)
-	if err := metrics.Registry.Register(r.census); err != nil {
-		return fmt.Errorf("register the metrics: %w", err)
-	}
-	llm.WatchConfigs(a.Watches)
-	a.Watches.Cache(watch.Kind{Object: &inferencev1.InferencePool{}, Optional: true, Selector: llm.RouterChildren, Matters: watch.SpecChanged})
-	sources := append(r.children.Sources(),
-		watchRoutes(a.Watches, r.services),
-		r.services.Source(&handler.EnqueueRequestForObject{}, llmstatus.Migrator.Wakes(pool.Reads)))
-	return a.Control("pool-migration", r, sources...)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -97,11 +59,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	out := report(o, p, problem.From(writeErr))
 	statusErr := r.writeStatus(ctx, o, out)
 	r.census.set(req.NamespacedName, standingOf(o, out))
-	result, err := children.Result(writeErr, statusErr)
-	if err == nil {
-		result.RequeueAfter = sooner(result.RequeueAfter, p.recheckAfter, out.recheckAfter)
-	}
-	return result, err
+	return children.ResultWithin(children.Soonest(p.recheckAfter, out.recheckAfter), writeErr, statusErr)
 }
 
 func (r *reconciler) observe(ctx context.Context, stored *unstructured.Unstructured, live children.Set) (*observed, error) {
@@ -136,15 +94,4 @@ func (r *reconciler) writeStatus(ctx context.Context, o *observed, out outcome) 
 		log.FromContext(ctx).Info("Migrated to the v1 InferencePool", "reason", c.Reason)
 	}
 	return err
-}
-
-// sooner returns the shortest of the delays that are positive, or zero.
-func sooner(delays ...time.Duration) time.Duration {
-	var soonest time.Duration
-	for _, d := range delays {
-		if d > 0 && (soonest == 0 || d < soonest) {
-			soonest = d
-		}
-	}
-	return soonest
 }

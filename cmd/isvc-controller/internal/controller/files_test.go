@@ -39,7 +39,7 @@ func renderText(t *testing.T, text string) (app.Rendered, error) {
 	t.Helper()
 	set, err := manifest.Read([]string{"-"}, strings.NewReader(text), "default")
 	must(t, err)
-	return Render(t.Context(), files{set}, "kserve", set.Objects(v1beta1.InferenceServiceKind.GroupKind())[0].Unstructured)
+	return RenderFiles(t.Context(), files{set}, "kserve", set.Objects(v1beta1.InferenceServiceKind.GroupKind())[0].Unstructured)
 }
 
 // service is a manifest with a spec in flow style, whose metadata may be given more fields.
