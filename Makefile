@@ -30,9 +30,16 @@ demo: ## Serve a real model on a local cluster; KEEP=1 leaves it running
 build: ## Build the controllers into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ $(addprefix ./,$(wildcard cmd/*))
 
-.PHONY: images
-images: ## Build the OCI images, without Docker
-	go run ./hack/images
+# These three take VERSION, PLATFORMS and REGISTRY, which make passes on in the environment.
+.PHONY: images package push
+images: ## Build the OCI images into dist/images, for this machine unless PLATFORMS is set
+	PLATFORMS="$${PLATFORMS:-linux/$$(go env GOARCH)}" go run ./hack/release images
+
+package: ## Build the chart, manifests, images and binaries into dist/; takes VERSION and PLATFORMS
+	go run ./hack/release package
+
+push: ## Package, and publish the images and the chart to REGISTRY
+	go run ./hack/release push
 
 .PHONY: generate
 generate: ## Regenerate the CRDs and deepcopy functions
