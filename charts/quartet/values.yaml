@@ -9,9 +9,11 @@ commonLabels: {}
 
 # Each component's image is <registry>/quartet/<component>:<tag>.
 image:
+  # A host and an optional path. `make package` and `make push` write their REGISTRY here.
   registry: localhost
   # The default is the chart's appVersion.
   tag: ""
+  # Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent
   # Names of Secrets in the release's namespace.
   pullSecrets: []
@@ -92,8 +94,9 @@ storageContainer:
 #       kserveIngressGateway: gateways/public
 config: {}
 
-# Merged over these defaults, which meet the "restricted" Pod Security level. Set runAsUser and
-# runAsGroup to null where the platform assigns ids, as OpenShift does.
+# For the controllers' pods and containers. Yours are merged over these defaults, which meet the
+# "restricted" Pod Security level. Set runAsUser and runAsGroup to null where the platform assigns
+# ids, as OpenShift does.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -108,6 +111,7 @@ securityContext:
 
 # Runs the model servers of an LLMInferenceService. The other components take the same keys.
 workloadController:
+  # Off, the component has no Deployment, account or RBAC.
   enabled: true
   # Replicas past the first keep warm caches and take over on failure.
   replicas: 1
@@ -122,6 +126,7 @@ workloadController:
   extraArgs: []
   # More environment variables, as a map of name to value.
   extraEnv: {}
+  # Leave the CPU limit unset: a throttled controller renews its Leases late.
   resources:
     requests:
       cpu: 50m
@@ -130,13 +135,16 @@ workloadController:
       memory: 512Mi
   # Added to every object of the component.
   labels: {}
+  # Added to its pods alone.
   podLabels: {}
   podAnnotations: {}
+  # These five go into the pod's spec as they are.
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
   affinity: {}
   topologySpreadConstraints: []
+  # Of use with more than one replica. maxUnavailable is a number or a percentage.
   podDisruptionBudget:
     enabled: false
     maxUnavailable: 1

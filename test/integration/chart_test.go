@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/test/testenv"
+	"github.com/quartet-serving/quartet/test/toolchain"
 )
 
 // valuesKeys gives each component's key in the chart's values.
@@ -60,6 +62,16 @@ func renderChart(ctx context.Context, namespace string, values ...string) releas
 	return objects
 }
 
+func lintChart(ctx context.Context, values string) {
+	GinkgoHelper()
+	helm, err := toolchain.Tool(ctx, "helm")
+	Expect(err).NotTo(HaveOccurred())
+	lint := exec.CommandContext(ctx, helm, "lint", "--strict", testenv.ChartDir(), "--values", "-")
+	lint.Stdin = strings.NewReader(values)
+	out, err := lint.CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), "%s\n%s", values, out)
+}
+
 func (r release) ofKind(kinds ...string) release {
 	return slices.DeleteFunc(slices.Clone(r), func(obj *unstructured.Unstructured) bool {
 		return !slices.Contains(kinds, obj.GetKind())
@@ -96,7 +108,7 @@ func (r release) expectAccepted(ctx context.Context) {
 var _ = Describe("The chart", func() {
 	components := chartComponents()
 
-	It("renders each subset of components, with nothing left of the others", func(ctx context.Context) {
+	It("renders and lints each subset of components, with nothing left of the others", func(ctx context.Context) {
 		Expect(components).NotTo(BeEmpty())
 		for subset := range 1 << len(components) {
 			var values string
@@ -104,6 +116,7 @@ var _ = Describe("The chart", func() {
 				values += fmt.Sprintf("%s: {enabled: %t}\n", valuesKeys[component], subset&(1<<i) != 0)
 			}
 			objects := renderChart(ctx, "serving", everyOption(), values)
+			lintChart(ctx, values)
 
 			for i, component := range components {
 				if subset&(1<<i) == 0 {
@@ -205,12 +218,12 @@ var _ = Describe("The chart", func() {
 		}
 	})
 
-	It("passes a component's settings on to its Deployment", func(ctx context.Context) {
+	DescribeTable("passes a component's settings on to its Deployment alone", func(ctx context.Context, component string) {
 		objects := renderChart(ctx, env.Namespace(), `
 			commonLabels: {team: ml, app.kubernetes.io/name: other}
 			image: {pullSecrets: [registry]}
 			podSecurityContext: {runAsUser: null}
-			workloadController:
+			`+valuesKeys[component]+`:
 			  replicas: 2
 			  extraArgs: ["--zap-log-level=debug", "--odd=a: b #c"]
 			  extraEnv: {GOGC: "50"}
@@ -221,15 +234,16 @@ var _ = Describe("The chart", func() {
 			  priorityClassName: high
 			  nodeSelector: {pool: system}
 			  tolerations: [{key: dedicated, operator: Exists}]
+			  affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone}]}}
 			  topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]
 		`)
 		objects.expectAccepted(ctx)
 
-		deployment := objects.deployment("workload-controller")
+		deployment := objects.deployment(component)
 		Expect(deployment.Spec.Replicas).To(HaveValue(BeEquivalentTo(2)))
 		Expect(deployment.Labels).To(And(HaveKeyWithValue("team", "ml"), HaveKeyWithValue("tier", "control")))
 		Expect(deployment.Spec.Selector.MatchLabels).To(Equal(map[string]string{
-			"app.kubernetes.io/name": "quartet", "app.kubernetes.io/instance": "quartet", "app.kubernetes.io/component": "workload-controller",
+			"app.kubernetes.io/name": "quartet", "app.kubernetes.io/instance": "quartet", "app.kubernetes.io/component": component,
 		}))
 		template := deployment.Spec.Template
 		Expect(template.Labels).To(And(HaveKeyWithValue("team", "ml"), HaveKeyWithValue("mesh", "off")))
@@ -240,12 +254,17 @@ var _ = Describe("The chart", func() {
 			HaveField("PriorityClassName", "high"),
 			HaveField("NodeSelector", HaveKeyWithValue("pool", "system")),
 			HaveField("Tolerations", HaveLen(1)),
+			HaveField("Affinity.PodAntiAffinity", Not(BeNil())),
 			HaveField("TopologySpreadConstraints", HaveLen(1))))
 		container := template.Spec.Containers[0]
 		Expect(container.Args).To(ContainElements("--zap-log-level=debug", "--odd=a: b #c"))
 		Expect(container.Env).To(ContainElement(corev1.EnvVar{Name: "GOGC", Value: "50"}))
 		Expect(container.Resources.Limits.Memory().String()).To(Equal("1Gi"))
-	})
+		Expect(objects.ofKind("Deployment")).To(HaveEach(Or(
+			HaveField("GetName()", deployment.Name), HaveField("GetLabels()", Not(HaveKey("tier"))))))
+	},
+		Entry(nil, "workload-controller"), Entry(nil, "router-controller"), Entry(nil, "pool-migrator"), Entry(nil, "isvc-controller"),
+	)
 
 	It("closes every way in when metrics are off", func(ctx context.Context) {
 		objects := renderChart(ctx, "serving", everyOption(), "metrics: {enabled: false}")
@@ -288,6 +307,22 @@ var _ = Describe("The chart", func() {
 		Expect(renderChart(ctx, "serving", "configMap: {create: false}").ofKind("ConfigMap")).To(BeEmpty())
 	})
 
+	It("has notes that apply CRDs as the runbooks do", func() {
+		read := func(path ...string) string {
+			content, err := os.ReadFile(filepath.Join(path...))
+			Expect(err).NotTo(HaveOccurred())
+			return string(content)
+		}
+		notes := read(testenv.ChartDir(), "templates", "NOTES.txt")
+		for page, apply := range map[string]string{
+			"upgrading.md":          "kubectl apply --server-side --force-conflicts -f ",
+			"moving-from-kserve.md": "kubectl apply -f ",
+		} {
+			Expect(read(toolchain.RepoRoot(), "docs", page)).To(MatchRegexp(apply + `\S*crds`))
+			Expect(notes).To(ContainSubstring(apply + "-"))
+		}
+	})
+
 	DescribeTable("refuses, naming the value,",
 		func(ctx context.Context, values, want string) {
 			_, err := testenv.Render(ctx, "serving", values)
@@ -296,6 +331,9 @@ var _ = Describe("The chart", func() {
 		Entry("a misspelt component", "workloadControler: {enabled: false}", "workloadControler"),
 		Entry("a misspelt setting", "routerController: {replica: 2}", "replica"),
 		Entry("a misspelt nested setting", "poolMigrator: {resources: {limit: {cpu: 1}}}", "limit"),
+		Entry("a misspelt field of a pod", "podSecurityContext: {runAsUsr: 1}", "runAsUsr"),
+		Entry("a misspelt field of a container", "securityContext: {readOnlyRoot: true}", "readOnlyRoot"),
+		Entry("a misspelt field in a list", "poolMigrator: {tolerations: [{efect: NoSchedule}]}", "efect"),
 		Entry("a misspelt key of the ConfigMap", "config: {ingres: {}}", "ingres"),
 		Entry("text for a switch", "isvcController: {enabled: 'false'}", "enabled"),
 		Entry("a tag for a digest", "workloadController: {image: {digest: latest}}", "digest"),
