@@ -41,5 +41,6 @@
 //   - A component that is refused with 403, or exits unasked, fails the node that started it.
 //
 // There is no garbage collector, kubelet or gateway, and none of Kubernetes' own controllers.
-// MarkAvailable, MarkFailing, CreatePod, CreateGateway, Accept and Refuse play their parts.
+// MarkAvailable, MarkFailing, CreatePod, CreateGateway, Accept and Refuse play their parts, unless
+// a suite calls RunControllerManager.
 package testenv

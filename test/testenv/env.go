@@ -80,6 +80,7 @@ type options struct {
 	values  []string
 	noChart bool
 	flags   [][2]string
+	restart bool
 }
 
 // WithCRDs installs other projects' CRDs beside Quartet's.
@@ -114,7 +115,7 @@ func Start(opts ...Option) *Env {
 	ctx, cancel := context.WithCancel(context.Background())
 	ginkgo.DeferCleanup(cancel)
 	e := &Env{ctx: ctx}
-	e.startServer(o.flags)
+	e.startServer(o)
 	e.ensureNamespace(SystemNamespace)
 	if o.noChart {
 		e.InstallCRDs(o.crds...)
@@ -125,7 +126,7 @@ func Start(opts ...Option) *Env {
 	return e
 }
 
-func (e *Env) startServer(flags [][2]string) {
+func (e *Env) startServer(o options) {
 	ginkgo.GinkgoHelper()
 	var err error
 	e.binDir, err = toolchain.APIServerDir(e.ctx)
@@ -137,8 +138,11 @@ func (e *Env) startServer(flags [][2]string) {
 		Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		// Nothing collects the Services of finished specs, and the default range holds only 254.
 		Set("service-cluster-ip-range", "10.0.0.0/16")
-	for _, flag := range flags {
+	for _, flag := range o.flags {
 		apiServer.Configure().Set(flag[0], flag[1])
+	}
+	if o.restart {
+		makeRestartable(apiServer)
 	}
 	e.server = &envtest.Environment{
 		// Tests must never reach a developer's own cluster, whatever USE_EXISTING_CLUSTER says.

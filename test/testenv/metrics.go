@@ -134,6 +134,12 @@ func (p *Process) checkSlots(metrics Metrics) error {
 	return nil
 }
 
+// Busy looks once, and says what keeps the process from being idle.
+func (p *Process) Busy() error {
+	_, err := p.idle()
+	return err
+}
+
 // idle returns the number of finished reconciles, or an error if the process is not idle just now.
 func (p *Process) idle() (float64, error) {
 	metrics, err := p.scrape()

@@ -44,6 +44,8 @@ type Process struct {
 	Args []string
 	// Env holds further NAME=value pairs.
 	Env []string
+	// Output gets a copy of the log. It leads to GinkgoWriter unless it is changed.
+	Output io.Writer
 	// Kubeconfig is the path of the process's own kubeconfig.
 	Kubeconfig string
 	// MetricsAddress and HealthAddress are host:port, and change at each start. Metrics are served
@@ -70,6 +72,7 @@ func (e *Env) Run(component Component, args ...string) *Process {
 func (e *Env) NewProcess(component Component, args ...string) *Process {
 	ginkgo.GinkgoHelper()
 	p := &Process{proxy: startProxy(e.Config), Args: args, env: e, component: component, logs: gbytes.NewBuffer()}
+	p.Output = gexec.NewPrefixedWriter("["+string(component)+"] ", ginkgo.GinkgoWriter)
 	p.Kubeconfig = p.kubeconfig(e.Token(SystemNamespace, e.podSpec(component).ServiceAccountName))
 	if component == RouterController {
 		e.routers = append(e.routers, p)
@@ -128,7 +131,7 @@ func (p *Process) Launch() {
 		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
 	}
 	cmd.Env = append(cmd.Env, p.Env...)
-	cmd.Stdout = io.MultiWriter(p.logs, gexec.NewPrefixedWriter("["+string(p.component)+"] ", ginkgo.GinkgoWriter))
+	cmd.Stdout = io.MultiWriter(p.logs, p.Output)
 	cmd.Stderr = cmd.Stdout
 	must(cmd.Start())
 
@@ -193,6 +196,16 @@ func (p *Process) AwaitExit() int {
 	return cmd.ProcessState.ExitCode()
 }
 
+// Exited reports whether the process has ended unasked, which AwaitExit then accepts.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.exited:
+		return p.cmd != nil
+	default:
+		return false
+	}
+}
+
 func (p *Process) checkAlive() error {
 	if p.cmd == nil {
 		return fmt.Errorf("%s is not running", p.component)
@@ -241,6 +254,13 @@ func (p *Process) fetch(url string) ([]byte, error) {
 		err = fmt.Errorf("%s answered %s at %s: %s", p.component, response.Status, url, body)
 	}
 	return body, err
+}
+
+// FreeAddress returns a loopback address for a server to bind.
+func FreeAddress() string {
+	ginkgo.GinkgoHelper()
+	address, _ := freeAddresses()
+	return address
 }
 
 // freeAddresses returns two loopback addresses, held together so that they differ.

@@ -47,6 +47,9 @@ type proxy struct {
 	faults   []*fault
 }
 
+// loseReply stands for an error code in a fault whose requests do reach the server.
+const loseReply = -1
+
 type fault struct {
 	code  int
 	match func(Request) bool
@@ -91,36 +94,45 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	request, index := p.admit(request)
+	request, index, lose := p.admit(request)
 	defer p.finish(request)
 	if request.Injected {
 		writeFault(w, request)
 		return
 	}
 	forward := &httputil.ReverseProxy{
-		Rewrite:        func(out *httputil.ProxyRequest) { out.SetURL(p.upstream) },
-		Transport:      p.transport,
-		FlushInterval:  -1,
-		ErrorLog:       p.server.Config.ErrorLog,
-		ModifyResponse: func(response *http.Response) error { return p.answered(index, response) },
+		Rewrite:       func(out *httputil.ProxyRequest) { out.SetURL(p.upstream) },
+		Transport:     p.transport,
+		FlushInterval: -1,
+		ErrorLog:      p.server.Config.ErrorLog,
+		ModifyResponse: func(response *http.Response) error {
+			if lose {
+				return http.ErrAbortHandler
+			}
+			return p.answered(index, response)
+		},
+		// A process that reached the server directly would get no answer either, and never a 502.
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	}
 	forward.ServeHTTP(w, r)
 }
 
 // admit records a request, and marks it if it is to fail.
-func (p *proxy) admit(request Request) (Request, int) {
+func (p *proxy) admit(request Request) (_ Request, index int, lose bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.cutOff {
 		request.Injected = true
 	} else if i := slices.IndexFunc(p.faults, func(f *fault) bool { return f.match(request) }); i >= 0 {
-		request.Injected, request.Code = true, p.faults[i].code
+		if lose = p.faults[i].code == loseReply; !lose {
+			request.Injected, request.Code = true, p.faults[i].code
+		}
 	}
 	if !request.IsBackground() {
 		p.inFlight++
 	}
 	p.requests = append(p.requests, request)
-	return request, len(p.requests) - 1
+	return request, len(p.requests) - 1, lose
 }
 
 func (p *proxy) finish(request Request) {
@@ -257,6 +269,11 @@ func (p *proxy) FailRequests(code int, match func(Request) bool) (stop func()) {
 	defer p.mu.Unlock()
 	p.faults = append(p.faults, added)
 	return stop
+}
+
+// LoseReplies is FailRequests for requests that the server carries out, and whose answers are dropped.
+func (p *proxy) LoseReplies(match func(Request) bool) (stop func()) {
+	return p.FailRequests(loseReply, match)
 }
 
 // forbidden returns every request that the server refused with 403, whatever was reset.
