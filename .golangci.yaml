@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [compat, e2e]
+  build-tags: [compat, e2e, soak]
   timeout: 20m
 
 linters:

@@ -11,7 +11,7 @@ PACKAGES ?= ./...
 # Each integration suite runs its own etcd, API server and controllers.
 TEST_JOBS ?= 2
 # Build tags that hide code from an ordinary build. .golangci.yaml has the same list.
-TAGS := compat,e2e
+TAGS := compat,e2e,soak
 
 # $(call tool,NAME) is the path of a pinned program, which is installed on first use.
 tool = "$$(go run ./hack/tool $(1))"
@@ -61,6 +61,10 @@ e2e: ## Run end-to-end tests on a local cluster; COMPONENT=name tests one compon
 .PHONY: bench
 bench: ## Measure the controllers at 100 and 1,000 services; BENCH='-sizes 3000' passes flags
 	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 0 $(BENCH)
+
+.PHONY: soak
+soak: ## Run a fleet under random edits and faults; SEED=n DURATION=20m SERVICES=200
+	go test -count=1 -v -timeout 0 -tags soak ./test/soak -seed $(or $(SEED),0) -duration $(or $(DURATION),20m) -services $(or $(SERVICES),200)
 
 .PHONY: lint lint-go lint-python lint-chart lint-actions lint-generated
 lint: lint-generated lint-go lint-python lint-chart lint-actions ## Run every linter
