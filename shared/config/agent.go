@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,25 +60,4 @@ func parseLogger(text string) (Logger, error) {
 		return l, fmt.Errorf("batchInterval is %q; write a duration such as 5s", l.BatchInterval)
 	}
 	return l, check("caBundle", l.CABundle, validation.IsDNS1123Subdomain, "the name of a ConfigMap")
-}
-
-// Batcher is the key batcher. Its defaults are the agent's own.
-type Batcher struct {
-	MaxBatchSize int32
-	// MaxLatency is in milliseconds.
-	MaxLatency int32
-}
-
-func parseBatcher(text string) (Batcher, error) {
-	var raw struct {
-		Size    scalar `json:"maxBatchSize"`
-		Latency scalar `json:"maxLatency"`
-	}
-	decodeErr := decode(text, &raw)
-	size, sizeErr := cmp.Or(raw.Size, "32").count("maxBatchSize", math.MaxInt32)
-	latency, latencyErr := cmp.Or(raw.Latency, "5000").count("maxLatency", math.MaxInt32)
-	if err := cmp.Or(decodeErr, sizeErr, latencyErr); err != nil {
-		return Batcher{}, err
-	}
-	return Batcher{MaxBatchSize: *size, MaxLatency: *latency}, nil
 }

@@ -11,7 +11,7 @@ import (
 // Name is the name of the ConfigMap in the system namespace.
 const Name = "inferenceservice-config"
 
-// The keys of the ConfigMap. Each holds a JSON object.
+// The keys of the ConfigMap. Each holds a JSON object. Any other, such as KServe's batcher, is accepted and not read.
 const (
 	KeyIngress                = "ingress"
 	KeyStorageInitializer     = "storageInitializer"
@@ -22,7 +22,6 @@ const (
 	KeySecurity               = "security"
 	KeyAgent                  = "agent"
 	KeyLogger                 = "logger"
-	KeyBatcher                = "batcher"
 	KeyExplainers             = "explainers"
 	KeyMetricsAggregator      = "metricsAggregator"
 	KeyAutoscaler             = "autoscaler"
@@ -47,7 +46,6 @@ type Config struct {
 	Security               Security
 	Agent                  Agent
 	Logger                 Logger
-	Batcher                Batcher
 	Explainers             Explainers
 	MetricsAggregator      MetricsAggregator
 	Autoscaler             Autoscaler
@@ -76,7 +74,6 @@ func Parse(data map[string]string, systemNamespace string) *Config {
 		Security:               parseKey(p, KeySecurity, parseSecurity),
 		Agent:                  parseKey(p, KeyAgent, parseAgent),
 		Logger:                 parseKey(p, KeyLogger, parseLogger),
-		Batcher:                parseKey(p, KeyBatcher, parseBatcher),
 		Explainers:             parseKey(p, KeyExplainers, parseExplainers),
 		MetricsAggregator:      parseKey(p, KeyMetricsAggregator, parseMetricsAggregator),
 		Autoscaler:             parseKey(p, KeyAutoscaler, parseAutoscaler),

@@ -23,7 +23,7 @@ import (
 
 var allKeys = []string{
 	config.KeyIngress, config.KeyStorageInitializer, config.KeyCredentials, config.KeyDeploy, config.KeyService,
-	config.KeyInferenceService, config.KeySecurity, config.KeyAgent, config.KeyLogger, config.KeyBatcher,
+	config.KeyInferenceService, config.KeySecurity, config.KeyAgent, config.KeyLogger,
 	config.KeyExplainers, config.KeyMetricsAggregator, config.KeyAutoscaler, config.KeyOpenTelemetryCollector,
 	config.KeyMultiNode, config.KeyScheduler, config.KeyPoolMigration, config.KeyWVA,
 }
@@ -92,7 +92,7 @@ func TestValues(t *testing.T) {
 
 func TestWhatSaysNothingGivesTheDefaults(t *testing.T) {
 	for _, text := range []string{"", " \n", "{}", "null", `{"ingressGateway": "knative-serving/gateway"}`} {
-		data := map[string]string{"_example": "not JSON"}
+		data := map[string]string{"_example": "not JSON", "batcher": `{"maxBatchSize": "64"}`}
 		for _, key := range allKeys {
 			data[key] = text
 		}

@@ -30,10 +30,11 @@ type Ingress struct {
 	// DisableHTTPRouteTimeout leaves timeouts out of all generated routes, for gateways that refuse them.
 	DisableHTTPRouteTimeout bool `json:"disableHTTPRouteTimeout"`
 
-	EnableGatewayAPI         bool     `json:"enableGatewayApi"`
-	DisableIngressCreation   bool     `json:"disableIngressCreation"`
-	IngressClassName         string   `json:"ingressClassName"` // Empty means the cluster's default class.
-	IngressDomain            string   `json:"ingressDomain"`
+	EnableGatewayAPI       bool   `json:"enableGatewayApi"`
+	DisableIngressCreation bool   `json:"disableIngressCreation"`
+	IngressClassName       string `json:"ingressClassName"` // Empty means the cluster's default class.
+	IngressDomain          string `json:"ingressDomain"`
+	// AdditionalIngressDomains are unchecked: one that gives no valid host is skipped where hosts are made.
 	AdditionalIngressDomains []string `json:"additionalIngressDomains"`
 	// DomainTemplate and PathTemplate are known to parse as Go templates. PathTemplate may be empty.
 	DomainTemplate string `json:"domainTemplate"`
@@ -83,18 +84,13 @@ func parseGateway(value, systemNamespace string) (types.NamespacedName, error) {
 }
 
 func (in Ingress) validate() error {
-	const domain = "a lower-case DNS name, with no scheme or port"
-	faults := []error{
+	return cmp.Or(
 		check("ingressClassName", in.IngressClassName, validation.IsDNS1123Subdomain, "the name of an IngressClass"),
-		check("ingressDomain", in.IngressDomain, validation.IsDNS1123Subdomain, domain),
+		check("ingressDomain", in.IngressDomain, validation.IsDNS1123Subdomain, "a lower-case DNS name, with no scheme or port"),
 		check("modelBasedRoutingHeaderName", in.ModelBasedRoutingHeaderName, validation.IsHTTPHeaderName, "an HTTP header name"),
 		checkTemplate("domainTemplate", in.DomainTemplate),
 		checkTemplate("pathTemplate", in.PathTemplate),
-	}
-	for i, name := range in.AdditionalIngressDomains {
-		faults = append(faults, check(fmt.Sprintf("additionalIngressDomains[%d]", i), name, validation.IsDNS1123Subdomain, domain))
-	}
-	return cmp.Or(faults...)
+	)
 }
 
 func checkTemplate(field, text string) error {
