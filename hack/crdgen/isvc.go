@@ -58,8 +58,8 @@ func renameRule() rule {
 
 func stablePredictorRule() rule {
 	return rule{
-		Rule: "!has(self.canary) || size(self.canary) == 0 || has(self.predictor.model) || has(self.predictor.storageUris) || " +
-			overModelFields("self.predictor.?%s.storageUri.hasValue()", " || ") +
+		Rule: "!has(self.canary) || size(self.canary) == 0 || has(self.predictor.storageUris) || " +
+			overModelFields("has(self.predictor.%s)", " || ") +
 			" || has(self.predictor.containers) && self.predictor.containers.exists(c, has(c.env) && c.env.exists(e, has(e.name) && e.name == 'STORAGE_URI'))",
 		Message:   "a canary needs a stable model to compare with: set model or a storage URI",
 		FieldPath: ".predictor",

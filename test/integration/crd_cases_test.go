@@ -72,9 +72,10 @@ var acceptedManifests = map[string]manifest{
 	"a misspelt field and a bad quantity inline": classicService(`predictor: {nodeSelecter: {}, sklearn: {env: [{nme: A}], resources: {limits: {cpu: "1e1.5"}}}}`),
 	"a minimum with no maximum":                  classicService(`predictor: {` + aModel + `, minReplicas: 3, maxReplicas: 0}`),
 	"an average CPU target, which an HPA takes":  classicService(`predictor: {` + aModel + `, autoScaling: {metrics: [{type: Resource, resource: {name: cpu, target: {type: AverageValue, averageValue: 500m}}}]}}`),
-	"a canary":                          classicService(withCanary + `[` + trialCanary + `]`),
-	"a faulty runtime that is disabled": servingRuntime(`disabled: true, containers: [{name: a, ` + pythonPath + `}]`),
-	"two priorities for two formats":    servingRuntime(aServer + `, supportedModelFormats: [{name: a, autoSelect: true, priority: 1}, {name: b, autoSelect: true, priority: 2}]`),
+	"a canary beside a bare shortcut":            classicService(`predictor: {sklearn: {storage: {path: a}}}, canary: [` + trialCanary + `]`),
+	"a canary":                                   classicService(withCanary + `[` + trialCanary + `]`),
+	"a faulty runtime that is disabled":          servingRuntime(`disabled: true, containers: [{name: a, ` + pythonPath + `}]`),
+	"two priorities for two formats":             servingRuntime(aServer + `, supportedModelFormats: [{name: a, autoSelect: true, priority: 1}, {name: b, autoSelect: true, priority: 2}]`),
 }
 
 // numbered repeats a list item, with its number in place of #.

@@ -4400,13 +4400,11 @@ spec:
               message: 'a canary needs a stable model to compare with: set model or
                 a storage URI'
               optionalOldSelf: true
-              rule: (!has(self.canary) || size(self.canary) == 0 || has(self.predictor.model)
-                || has(self.predictor.storageUris) || self.predictor.?model.storageUri.hasValue()
-                || self.predictor.?sklearn.storageUri.hasValue() || self.predictor.?xgboost.storageUri.hasValue()
-                || self.predictor.?tensorflow.storageUri.hasValue() || self.predictor.?pytorch.storageUri.hasValue()
-                || self.predictor.?triton.storageUri.hasValue() || self.predictor.?onnx.storageUri.hasValue()
-                || self.predictor.?huggingface.storageUri.hasValue() || self.predictor.?pmml.storageUri.hasValue()
-                || self.predictor.?lightgbm.storageUri.hasValue() || self.predictor.?paddle.storageUri.hasValue()
+              rule: (!has(self.canary) || size(self.canary) == 0 || has(self.predictor.storageUris)
+                || has(self.predictor.model) || has(self.predictor.sklearn) || has(self.predictor.xgboost)
+                || has(self.predictor.tensorflow) || has(self.predictor.pytorch) ||
+                has(self.predictor.triton) || has(self.predictor.onnx) || has(self.predictor.huggingface)
+                || has(self.predictor.pmml) || has(self.predictor.lightgbm) || has(self.predictor.paddle)
                 || has(self.predictor.containers) && self.predictor.containers.exists(c,
                 has(c.env) && c.env.exists(e, has(e.name) && e.name == 'STORAGE_URI')))
                 || [optional.of(self)].all(current, [current] == [oldSelf])

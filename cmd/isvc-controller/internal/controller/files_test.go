@@ -95,6 +95,10 @@ func TestServerContainer(t *testing.T) {
 		"a digest stays":                {service(`predictor: {tensorflow: {runtimeVersion: "3", image: "tf@sha256:0a"}}`), `image: tf@sha256:0a`},
 		"vLLM without a GPU":            {service(`predictor: {model: {modelFormat: {name: vLLM}}}`), `image: vllm/vllm-openai-cpu:v0.20.0`},
 		"a placeholder sees the format": {service(`predictor: {model: {modelFormat: {name: lightgbm}, runtime: kserve-predictiveserver}}`), `args: [--model_name=m, --model_dir=/mnt/models, --http_port=8080, --framework=lightgbm, --nthread=1]`},
+		"runtimeVersion is a worker's tag too": {
+			service(`predictor: {huggingface: {storageUri: "pvc://a", runtimeVersion: "3"}, workerSpec: {pipelineParallelSize: 2}}`, noScaler),
+			`{name: worker-container, image: "kserve/huggingfaceserver:3"}`,
+		},
 		"Triton without storage": {
 			service(`predictor: {triton: {}}`),
 			`args: [tritonserver, --model-store=/mnt/models, --grpc-port=9000, --http-port=8080, --allow-grpc=true, --allow-http=true, --model-control-mode=explicit]`,
@@ -130,6 +134,14 @@ func TestServerContainer(t *testing.T) {
 		"a canary of another format does not inherit the runtime": {
 			service(`predictor: {model: {modelFormat: {name: sklearn}, runtime: kserve-sklearnserver}}, canary: [{trafficPercent: 1, predictor: {name: c, xgboost: {}}}]`),
 			`image: kserve/xgbserver:v0.20.0`,
+		},
+		"a server of the tenant's own can have a canary if it has a URI": {
+			service(`predictor: {containers: [{image: s, env: [{name: STORAGE_URI, value: "pvc://a"}]}]}, canary: [{predictor: {name: c, containers: [{image: next}]}}]`),
+			`image: next`,
+		},
+		"or a list of them": {
+			service(`predictor: {containers: [{image: s}], storageUris: [{uri: "pvc://a"}]}, canary: [{predictor: {name: c, containers: [{image: next}]}}]`),
+			`image: next`,
 		},
 		"a canary's URI replaces the stable list": {
 			service(`predictor: {sklearn: {}, storageUris: [{uri: "pvc://a/old", mountPath: /old}]}, canary: [{trafficPercent: 1, predictor: {name: c, sklearn: {storageUri: "pvc://a/new"}}}]`),
@@ -208,6 +220,9 @@ func TestBadInputNamesItsField(t *testing.T) {
 		},
 
 		"a canary without a name": {service(`predictor: {sklearn: {}}, canary: [{predictor: {}}]`), invalid, "spec.canary[0].predictor.name"},
+		"a canary of a predictor with no model": {
+			service(`predictor: {containers: [{image: s}]}, canary: [{predictor: {name: c, sklearn: {}}}]`), invalid, "spec.predictor has no model for a canary",
+		},
 		"more than all traffic": {
 			service(`predictor: {sklearn: {}}, canary: [{trafficPercent: 60, predictor: {name: a}}, {trafficPercent: 41, predictor: {name: b}}]`), invalid, "spec.canary[1].trafficPercent",
 		},

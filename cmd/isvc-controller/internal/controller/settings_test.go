@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
 const (
@@ -45,6 +46,10 @@ func TestSettingsWithNoEffectAreNamed(t *testing.T) {
 		"a version beside a digest": {
 			service(`predictor: {sklearn: {storageUri: "pvc://a", image: "s@sha256:0a", runtimeVersion: "2"}}`), []string{"sklearn.runtimeVersion"},
 		},
+		"a version beside a worker's digest": {
+			service(`predictor: {huggingface: {storageUri: "pvc://a", runtimeVersion: "2"}, workerSpec: {containers: [{image: "w@sha256:0a"}]}}`, noScaler),
+			[]string{"huggingface.runtimeVersion is not read for worker-container"},
+		},
 		"a version beside the explainer's image": {
 			service(`predictor: {` + model + `}, explainer: {art: {image: "e:1", runtimeVersion: "2"}}`), []string{"art.runtimeVersion"},
 		},
@@ -76,6 +81,21 @@ func TestABrokenIngressKeyBlamesNoSettingOfTheService(t *testing.T) {
 	rendered, err := renderText(t, service(`predictor: {`+model+`, timeout: 5}`)+configMap("ingress", `{"enableGatewayApi": "yes"}`))
 	if err == nil || len(rendered.Objects) == 0 || len(rendered.Warnings) > 0 {
 		t.Errorf("got %d objects, the error %v and the warnings %q; want objects, an error and no warnings", len(rendered.Objects), err, rendered.Warnings)
+	}
+}
+
+func TestAnInvalidExtraDomainIsSkipped(t *testing.T) {
+	rendered, err := renderText(t, service(`predictor: {`+model+`}`)+
+		configMap("ingress", `{"enableGatewayApi": true, "additionalIngressDomains": ["https://a.io", "", "b.io", "b.io", "example.com"]}`))
+	must(t, err)
+	var hosts []gatewayv1.Hostname
+	for _, obj := range rendered.Objects {
+		if route, ok := obj.(*gatewayv1.HTTPRoute); ok && route.Name == "m" {
+			hosts = route.Spec.Hostnames
+		}
+	}
+	if want := []gatewayv1.Hostname{"m-default.example.com", "m-default.b.io"}; !slices.Equal(hosts, want) {
+		t.Errorf("got %q, want %q", hosts, want)
 	}
 }
 

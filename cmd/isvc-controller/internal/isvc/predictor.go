@@ -35,7 +35,7 @@ func (s *Service) addPredictors(spec *v1beta1.InferenceServiceSpec, raw map[stri
 		return err
 	}
 	entries, _ := raw["canary"].([]any)
-	if err := checkCanaries(spec, root.Child("canary")); err != nil {
+	if err := checkCanaries(spec, s.Predictor(), root.Child("canary")); err != nil {
 		return err
 	}
 	for i, entry := range entries {

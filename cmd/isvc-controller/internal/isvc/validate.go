@@ -160,7 +160,11 @@ func CheckParallelEnv(path *field.Path, containers ...corev1.Container) error {
 	return nil
 }
 
-func checkCanaries(spec *v1beta1.InferenceServiceSpec, root *field.Path) error {
+func checkCanaries(spec *v1beta1.InferenceServiceSpec, stable *Component, root *field.Path) error {
+	hasURI := func(c corev1.Container) bool { return Env(&c, "STORAGE_URI") != nil }
+	if len(spec.Canary) > 0 && stable.Model == nil && len(stable.StorageURIs) == 0 && !slices.ContainsFunc(stable.Pod.Containers, hasURI) {
+		return Invalid(stable.Path, "has no model for a canary to be compared with; set model or a storage URI")
+	}
 	taken := map[string]bool{"": true, spec.Predictor.Name: true}
 	var total int32
 	for i, canary := range spec.Canary {

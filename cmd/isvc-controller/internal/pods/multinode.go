@@ -75,8 +75,9 @@ func (in Input) addWorker(w *Workloads) error {
 	if err := in.allocate(head, worker, int64(pipeline), int64(tensor)); err != nil {
 		return err
 	}
-	// Only now is it known that the head has GPUs.
-	head.Image = in.image(head)
+	// Only now is it known that the nodes have GPUs. A worker of another version could not join the head.
+	head.Image, worker.Image = in.image(head), in.image(worker)
+	w.Ignored = append(w.Ignored, in.ignoredVersion(worker)...)
 	setEnv(head, "MODEL_NAME", in.Service.Name)
 	setEnv(head, "MODEL_DIR", storage.ModelPath)
 	setEnv(worker, nameEnv, in.Service.Name)

@@ -152,7 +152,7 @@ func (in Input) image(server *corev1.Container) string {
 
 func (in Input) ignoredVersion(server *corev1.Container) []string {
 	if c := in.Component; c.Model != nil && ptr.Deref(c.Model.RuntimeVersion, "") != "" && strings.Contains(server.Image, "@") {
-		return []string{c.ModelPath.Child("runtimeVersion").String() + " is not read, since the image has a digest"}
+		return []string{c.ModelPath.Child("runtimeVersion").String() + " is not read for " + server.Name + ", since its image has a digest"}
 	}
 	return nil
 }
