@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -164,23 +165,29 @@ func validatePod(path string, pod *corev1.PodSpec) error {
 		"%s.containers has none named %s; give the model server that name", path, MainContainer)
 }
 
-// validateParents looks at the tenant's parentRefs alone, since gateway.refs is meant to replace a preset's.
-func validateParents(s *Service) error {
-	router := deref(s.Spec.Router)
-	gateways := deref(router.Gateway).Refs
+// TenantParents returns the route's parentRefs, unless they are a preset's, which gateway.refs is meant to replace.
+func (s *Service) TenantParents() []gatewayv1.ParentReference {
 	const path = "router.route.http.spec.parentRefs"
 	own := slices.ContainsFunc(s.TenantInputs(path), func(layer map[string]any) bool {
 		refs, _ := layer[path].([]any)
 		return len(refs) > 0
 	})
-	if len(gateways) == 0 || !own {
+	if !own {
+		return nil
+	}
+	return s.Spec.Router.Route.HTTP.Spec.ParentRefs
+}
+
+func validateParents(s *Service) error {
+	gateways := deref(deref(s.Spec.Router).Gateway).Refs
+	if len(gateways) == 0 {
 		return nil
 	}
 	named, parents := sets.New[[3]string](), sets.New[[3]string]()
 	for _, g := range gateways {
 		named.Insert([3]string{cmp.Or(g.Namespace, s.Namespace), g.Name, deref(g.SectionName)})
 	}
-	for _, p := range router.Route.HTTP.Spec.ParentRefs {
+	for _, p := range s.TenantParents() {
 		parents.Insert([3]string{cmp.Or(string(deref(p.Namespace)), s.Namespace), string(p.Name), string(deref(p.SectionName))})
 	}
 	return refuse(len(parents) > 0 && !named.Equal(parents), "spec.router.route.http.spec.parentRefs and spec.router.gateway.refs name different Gateways; remove one of the lists")

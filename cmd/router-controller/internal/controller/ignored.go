@@ -9,6 +9,7 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
 	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/parentref"
 )
 
 // idleFields names the parts of spec.router that the rest of it leaves without effect.
@@ -25,8 +26,26 @@ func idleFields(s *llm.Service) (notes []string) {
 	if len(route.GatewayRefs(s)) > 0 && !hasRoute(s) {
 		notes = append(notes, "spec.router.gateway.refs brings no requests without a route; add spec.router.route: {}")
 	}
+	notes = append(notes, overruledParents(s)...)
 	if r := s.Spec.Router; r != nil && r.Ingress != nil && len(r.Ingress.Refs) == 0 {
 		notes = append(notes, "spec.router.ingress has no refs, and no Ingress is made for it; name one of your own, or use spec.router.route")
+	}
+	return notes
+}
+
+// overruledParents names what the tenant's parentRefs say beyond the gateway.refs that replace them.
+func overruledParents(s *llm.Service) (notes []string) {
+	if len(route.GatewayRefs(s)) == 0 {
+		return nil
+	}
+	for i, parent := range parentref.All(s.TenantParents(), s.Namespace) {
+		const format = "spec.router.route.http.spec.parentRefs[%d] loses its %s, since spec.router.gateway.refs replaces that list; remove gateway.refs"
+		if parent.Port != 0 {
+			notes = append(notes, fmt.Sprintf(format, i, "port"))
+		}
+		if !parent.IsGateway() {
+			notes = append(notes, fmt.Sprintf(format, i, "group and kind"))
+		}
 	}
 	return notes
 }

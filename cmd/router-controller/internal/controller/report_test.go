@@ -191,6 +191,26 @@ func TestFieldsWithoutEffectAreNamed(t *testing.T) {
 	}
 }
 
+func TestWhatGatewayRefsDropFromAParentIsNamed(t *testing.T) {
+	const gateway = "namespace: kserve, name: kserve-ingress-gateway"
+	const refs = "gateway: {refs: [{" + gateway + "}]}"
+	for name, tc := range map[string]struct{ parent, beside, want string }{
+		"a port":                {"port: 80", refs, "parentRefs[0] loses its port"},
+		"another kind":          {"kind: ListenerSet", refs, "parentRefs[0] loses its group and kind"},
+		"nothing, if equal":     {"kind: Gateway", refs, ""},
+		"nothing, without refs": {"port: 80", "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := newCluster(t, chat().Spec("router: {route: {http: {spec: {parentRefs: [{%s, %s}]}}}, %s}", gateway, tc.parent, tc.beside)).pass(t)
+			if tc.want != "" {
+				expectCondition(t, o.status(), "RouterFieldsIgnored", "True NotHonoured", tc.want)
+			} else if notes := o.fieldsIgnored(nil); len(notes) > 0 || len(o.routesNow) != 1 {
+				t.Errorf("got %v and %d routes, want one route and no notice", notes, len(o.routesNow))
+			}
+		})
+	}
+}
+
 func TestOneMoreRouteForAdaptersKeepsAServiceReady(t *testing.T) {
 	var names []string
 	for i := range 13 {
