@@ -59,6 +59,27 @@ var _ = Describe("The Ingress", func() {
 		Expect(statusOf(service).URL).To(Equal("http://" + host("m")))
 	})
 
+	It("is never made for a service that is born cluster-local, which has its address before its pods", func() {
+		service := create(sklearn("m").Label(visibilityLabel, "cluster-local"))
+		env.AwaitCondition(service, "IngressReady", "True", "")
+		Expect(service).To(testenv.HaveCondition("PredictorReady", "False", ""))
+		Expect(statusOf(service).URL).To(Equal("http://" + host("m")))
+		Expect(statusOf(service).Address.URL).To(Equal("http://m-predictor." + ns + ".svc.cluster.local"))
+
+		markAvailable("m-predictor")
+		env.AwaitCondition(service, "Ready", "True", "")
+		Expect(childrenLeft()).NotTo(ContainElement("Ingress m"))
+	})
+
+	It("follows the ConfigMap's domain template and scheme, as status does", func() {
+		env.SetConfig("ingress", `{"urlScheme": "https", "ingressDomain": "models.test", "domainTemplate": "{{.Name}}.{{.Labels.team}}.{{.IngressDomain}}"}`)
+		status := statusOf(serve(sklearn("m").Label("team", "a")))
+		Expect(rules("m")).To(Equal([]string{"m.a.models.test>m-predictor", "m-predictor.a.models.test>m-predictor"}))
+		Expect(status.URL).To(Equal("https://m.a.models.test"))
+		Expect(status.Components[v1beta1.PredictorComponent].URL).To(Equal("https://m-predictor.a.models.test"))
+		Expect(status.Address.URL).To(Equal("http://m-predictor." + ns + ".svc.cluster.local"))
+	})
+
 	It("is withdrawn when the service turns cluster-local, which restarts nothing", func() {
 		service := serve(sklearn("m"))
 		before := template("m-predictor")
@@ -108,7 +129,8 @@ var _ = Describe("The Ingress", func() {
 		service := serve(sklearn(name))
 		all := ingress(name).Spec.Rules
 		Expect(all[0].Host).To(Equal(host(name)))
-		Expect(all[1].Host).To(MatchRegexp(`^m{35}-predictor-[0-9a-f]{16}\.example\.com$`))
+		// Users put this host in DNS, so no release may change the digest.
+		Expect(all[1].Host).To(Equal(name + "-predictor-a1f3b46e2698885b.example.com"))
 		Expect(statusOf(service).Components[v1beta1.PredictorComponent].URL).To(Equal("http://" + all[1].Host))
 	})
 
@@ -123,11 +145,16 @@ var _ = Describe("The Ingress", func() {
 		Expect(template("m-predictor")).To(Equal(before))
 	})
 
-	It("is left alone if it is someone else's", func() {
-		create(fixture.New(fixture.Ingress, ns, "m").Spec(`rules: [{host: theirs.example.com}]`))
+	It("is left alone if it is someone else's, also by a stop", func() {
+		theirs := create(fixture.New(fixture.Ingress, ns, "m").Label(nameLabel, "m").Spec(`rules: [{host: theirs.example.com}]`))
 		service := create(sklearn("m"))
 		markAvailable("m-predictor")
 		env.AwaitCondition(service, "IngressReady", "False", "NameConflict", "Ingress m")
 		Expect(ingress("m").Spec.Rules).To(ConsistOf(HaveField("Host", "theirs.example.com")))
+
+		env.StopService(service)
+		env.AwaitCondition(service, "IngressReady", "False", "Stopped")
+		Expect(childrenLeft()).To(ConsistOf("Ingress m"))
+		Expect(ingress("m").ResourceVersion).To(Equal(theirs.GetResourceVersion()))
 	})
 })

@@ -2,6 +2,7 @@ package isvc_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
 )
@@ -48,14 +50,29 @@ var _ = Describe("A component's Service", func() {
 			"web 80>8090/TCP"),
 	)
 
-	It("is remade headless by the ConfigMap, and the address then names the port", func() {
-		service := serve(custom("plain", `ports: [{name: h2c, containerPort: 9000}, {name: web, containerPort: 7000}]`))
+	It("has its Deployment's labels and annotations", func() {
+		create(sklearn("iris").Label("team", "a").Annotation("owner", "a").Spec(`predictor: {annotations: {tier: gold}}`))
+		d, s := deployment("iris-predictor"), kubeService("iris-predictor")
+		// Each child has records of its own under this prefix.
+		for _, annotations := range []map[string]string{d.Annotations, s.Annotations} {
+			maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, names.Prefix) })
+		}
+		Expect(s.Annotations).To(And(Equal(d.Annotations), HaveKeyWithValue("owner", "a"), HaveKeyWithValue("tier", "gold")))
+		Expect(s.Labels).To(And(Equal(d.Labels), HaveKeyWithValue("team", "a")))
+	})
+
+	DescribeTable("is remade headless by the ConfigMap, and the address then names the port", func(fields, spec, port string) {
+		service := serve(custom("plain", fields).Spec(`predictor: {%s}`, spec))
 		Expect(kubeService("plain-predictor").Spec.ClusterIP).NotTo(Equal(corev1.ClusterIPNone))
 
 		env.SetConfig("service", `{"serviceClusterIPNone": true}`)
-		Eventually(func() string { return statusOf(service).Address.URL }).Should(Equal("http://plain-predictor." + ns + ".svc.cluster.local:7000"))
+		Eventually(func() string { return statusOf(service).Address.URL }).Should(Equal("http://plain-predictor." + ns + ".svc.cluster.local:" + port))
 		Expect(kubeService("plain-predictor").Spec.ClusterIP).To(Equal(corev1.ClusterIPNone))
-	})
+	},
+		Entry("the first that is not gRPC", `ports: [{name: h2c, containerPort: 9000}, {name: web, containerPort: 7000}]`, ``, "7000"),
+		Entry("the agent's with a logger", `ports: [{name: web, containerPort: 7000}]`, `logger: {}`, "9081"),
+		Entry("8080 if all are gRPC", `ports: [{name: grpc, containerPort: 9000}]`, ``, "8080"),
+	)
 
 	DescribeTable("gains or loses its cluster IP only when all of its callers may restart", func(headless bool) {
 		expect := func(headless bool) {
@@ -115,6 +132,21 @@ var _ = Describe("A component's Service", func() {
 		env.AwaitCondition(service, "Ready", "False", "Stopped")
 		Expect(childrenLeft()).To(ConsistOf("Service iris-predictor"))
 		Expect(kubeService("iris-predictor").ResourceVersion).To(Equal(version))
+	})
+
+	It("is skipped by a stop if it is already being deleted", func() {
+		service := serve(sklearn("iris"))
+		leaving := kubeService("iris-predictor")
+		env.Patch(leaving, `metadata: {finalizers: [example.com/hold]}`)
+		env.Delete(leaving)
+
+		_, requests := cost(func() {
+			env.StopService(service)
+			env.AwaitCondition(service, "Ready", "False", "Stopped")
+		})
+		Expect(requests.Writes().For("deployments")).To(ConsistOf(HaveField("Verb", "delete")))
+		Expect(requests.Writes().For("services")).To(BeEmpty())
+		Expect(childrenLeft()).To(ConsistOf("Service iris-predictor"))
 	})
 })
 

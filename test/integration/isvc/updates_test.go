@@ -155,3 +155,14 @@ var _ = Describe("A running model", func() {
 		env.AwaitCondition(service, "Ready", "True", "")
 	}, Entry(nil, "ingress"), Entry(nil, "storageInitializer"))
 })
+
+var _ = Describe("A service that cannot be decoded", func() {
+	It("does not stop its neighbours, also after a restart", func() {
+		controller.Stop()
+		DeferCleanup(controller.Start)
+		bad := create(custom("bad", `resources: {limits: {cpu: "1e1.5"}}`))
+		controller.Start()
+		serve(sklearn("neighbour"))
+		env.AwaitCondition(bad, "Ready", "False", "InvalidSpec", "spec.predictor.containers[0].resources.limits[cpu]")
+	})
+})

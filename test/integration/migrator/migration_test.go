@@ -163,6 +163,20 @@ var _ = Describe("A service in a cluster with both pools", func() {
 	})
 })
 
+var _ = Describe("A service whose Gateway has no status", func() {
+	It("starts on v1alpha2, and moves when its route is refused with no observedGeneration", func() {
+		ns := env.Namespace()
+		stock := testenv.Await[gatewayv1.Gateway](env, testenv.SystemNamespace, testenv.GatewayName)
+		env.Create(&gatewayv1.Gateway{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "silent"}, Spec: stock.Spec})
+		s := createOnMirror(scheduled(ns, "chat").Spec("router: {gateway: {refs: [{name: silent}]}}"))
+		env.AwaitCondition(s.service, "GatewaysReady", "False", "GatewaysNotReady")
+
+		env.Refuse(s.route, testenv.Refusal{Reason: "InvalidKind", OmitGeneration: true})
+		s.awaitGroup(v1)
+		env.AwaitCondition(s.service, "PoolMigrated", "True", "GatewayRefused", "silent")
+	})
+})
+
 // expectRebirthOnV1 checks that from before cause until the route is back, it never names the mirror.
 func (s subject) expectRebirthOnV1(cause func()) {
 	GinkgoHelper()

@@ -101,6 +101,20 @@ subjects: [{kind: ServiceAccount, namespace: %s, name: %s}]`, namespace, account
 			Expect(env.Exists(s.binding())).To(BeFalse())
 		})
 
+		It("goes with a service that is deleted while its baseRef is missing", func() {
+			s.create("{}")
+			env.Await(s.binding())
+			env.Patch(s.service, "spec: {baseRefs: [{name: missing}]}")
+			env.AwaitCondition(s.service, "PresetsCombined", "False", "ConfigNotFound")
+			router.AwaitIdle()
+			Expect(env.Exists(s.binding())).To(BeTrue())
+			Expect(env.Object(s.service)()).To(HaveField("GetFinalizers()", ConsistOf(routerFinalizer)))
+
+			env.Delete(s.service)
+			env.AwaitGone(s.service)
+			Expect(env.Exists(s.binding())).To(BeFalse())
+		})
+
 		It("stays while a held route still leads to its picker", func() {
 			s.create("{}")
 			env.Await(s.binding(), routeOf(s.service))

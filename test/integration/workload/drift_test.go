@@ -52,6 +52,16 @@ var _ = Describe("A child", func() {
 		Expect(deployment().Generation).To(Equal(before.Generation))
 	})
 
+	It("rolls its pods under the same selector when a value in spec.labels changes", func() {
+		service := serve(chat().Spec(`labels: {team: a}`))
+		before := deployment()
+		Expect(before.Spec.Selector.MatchLabels).NotTo(HaveKey("team"))
+
+		env.Patch(service, `spec: {labels: {team: b}}`)
+		Eventually(template).Should(HaveField("Labels", HaveKeyWithValue("team", "b")))
+		Expect(deployment()).To(And(HaveField("UID", before.UID), HaveField("Spec.Selector", before.Spec.Selector)))
+	})
+
 	It("keeps what belongs to others through an edit of the service", func() {
 		service := serve(chat().Annotation("prometheus.io/scrape", "true").Spec(`labels: {team: a}`))
 		s := workloadService()
@@ -70,7 +80,6 @@ var _ = Describe("A child", func() {
 		Expect(d.Annotations).To(And(HaveKeyWithValue("other.io/note", "kept"), Not(HaveKey("prometheus.io/scrape"))))
 		Expect(d.Finalizers).To(ConsistOf("other.io/guard"))
 		Expect(d.Spec.Replicas).To(HaveValue(BeEquivalentTo(4)))
-		Expect(d.Spec.Selector.MatchLabels).NotTo(HaveKey("team"))
 		Expect(d.Spec.Template.Annotations).To(HaveKey("kubectl.kubernetes.io/restartedAt"))
 		s = workloadService()
 		Expect(s.Labels).To(And(HaveKeyWithValue("team", "b"), HaveKeyWithValue("other", "kept")))

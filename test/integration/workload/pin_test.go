@@ -54,9 +54,10 @@ var _ = Describe("A running model", func() {
 		Eventually(server).Should(HaveField("Image", "example.com/vllm:2"))
 	})
 
-	It("rolls at once when its tenant's config changes", func() {
+	It("gets its tensor size from a baseRef, and rolls at once when that config changes", func() {
 		config := create(fixture.LLMConfig(ns, "team").Spec(`parallelism: {tensor: 2}`))
 		serve(chat().BaseRefs("team"))
+		Expect(script()).To(ContainSubstring("--tensor-parallel-size 2"))
 		env.Patch(config, `spec: {parallelism: {tensor: 4}}`)
 		Eventually(script).Should(ContainSubstring("--tensor-parallel-size 4"))
 	})

@@ -51,7 +51,17 @@ var _ = Describe("Stopping a service", func() {
 		Expect(env.Exists(shadow)).To(BeTrue())
 	})
 
-	It("removes a LeaderWorkerSet, with its account and the sidecar's rights", func() {
+	It("removes a LeaderWorkerSet", func() {
+		service := create(chat().Replicas(1).Spec(multiNode))
+		groups := child(fixture.LeaderWorkerSet, "-kserve-mn")
+		env.Await(groups)
+
+		env.StopService(service)
+		env.AwaitGone(groups)
+		env.AwaitCondition(service, "MainWorkloadReady", "False", "Stopped")
+	})
+
+	It("removes a decode group's account and the sidecar's rights, and the prefill side", func() {
 		service := create(chat().Replicas(1).Spec(multiNode).Spec(`prefill: {}`))
 		children := []client.Object{
 			child(fixture.LeaderWorkerSet, "-kserve-mn"), child(fixture.ServiceAccount, "-kserve-mn"),
