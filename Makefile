@@ -8,8 +8,8 @@ VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/quartet/Chart.yaml)
 LDFLAGS = -X github.com/quartet-serving/quartet/shared/app.Version=$(VERSION)
 COMPAT_DIR ?= ../shared
 PACKAGES ?= ./...
-# Each integration suite runs its own etcd, API server and controllers.
-TEST_JOBS ?= 2
+# Each integration suite runs its own etcd, API server and controllers, and mostly waits for them.
+TEST_JOBS ?= 4
 # Build tags that hide code from an ordinary build. .golangci.yaml has the same list.
 TAGS := compat,e2e,soak
 
@@ -46,13 +46,14 @@ generate: ## Regenerate the CRDs and deepcopy functions
 	go generate ./...
 
 # Go's test cache cannot see the binaries and the chart that the suites run, hence -count=1.
+# make lint runs go vet, which here would analyse every dependency a second time.
 .PHONY: test
 test: ## Run unit tests, and suites on a real API server; PACKAGES=./shared/... narrows them
-	go test -count=1 -p $(TEST_JOBS) -timeout 20m $(PACKAGES)
+	go test -vet=off -count=1 -p $(TEST_JOBS) -timeout 20m $(PACKAGES)
 
 .PHONY: compat
 compat: ## Compare with KServe's schemas and recordings in COMPAT_DIR
-	COMPAT_DIR='$(abspath $(COMPAT_DIR))' go test -count=1 -p $(TEST_JOBS) -timeout 20m -tags compat ./test/compat/...
+	COMPAT_DIR='$(abspath $(COMPAT_DIR))' go test -vet=off -count=1 -p $(TEST_JOBS) -timeout 20m -tags compat ./test/compat/...
 
 .PHONY: e2e
 e2e: ## Run end-to-end tests on a local cluster; COMPONENT=name tests one component
@@ -60,11 +61,11 @@ e2e: ## Run end-to-end tests on a local cluster; COMPONENT=name tests one compon
 
 .PHONY: bench
 bench: ## Measure the controllers at 100 and 1,000 services; BENCH='-sizes 3000' passes flags
-	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 0 $(BENCH)
+	go test -vet=off ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 0 $(BENCH)
 
 .PHONY: soak
 soak: ## Run a fleet under random edits and faults; SEED=n DURATION=20m SERVICES=200
-	go test -count=1 -v -timeout 0 -tags soak ./test/soak -seed $(or $(SEED),0) -duration $(or $(DURATION),20m) -services $(or $(SERVICES),200)
+	go test -vet=off -count=1 -v -timeout 0 -tags soak ./test/soak -seed $(or $(SEED),0) -duration $(or $(DURATION),20m) -services $(or $(SERVICES),200)
 
 .PHONY: lint lint-go lint-python lint-chart lint-actions lint-generated
 lint: lint-generated lint-go lint-python lint-chart lint-actions ## Run every linter
