@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
@@ -71,6 +72,18 @@ func (s *Service) WantsRouter() bool {
 	r := s.Spec.Router
 	return r != nil && (r.Route != nil || r.Scheduler != nil ||
 		r.Gateway != nil && len(r.Gateway.Refs) > 0 || r.Ingress != nil && len(r.Ingress.Refs) > 0)
+}
+
+// SecretInputs returns the annotations that name a storage Secret, for pin.HashInputs. The ConfigMap
+// says which key counts, but the hash must not depend on the ConfigMap, so it takes both usual ones.
+func (s *Service) SecretInputs() map[string]string {
+	var inputs map[string]string
+	for _, key := range []string{"serving.kserve.io/storageSecretName", "serving.kserve.io/secretName"} {
+		if name, ok := s.Annotations[key]; ok {
+			inputs = labels.Merge(inputs, labels.Set{key: name})
+		}
+	}
+	return inputs
 }
 
 // TenantInputs returns what the tenant wrote at some dotted paths of the spec, in the service and in

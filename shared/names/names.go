@@ -17,6 +17,10 @@ const (
 	StopAnnotation = "serving.kserve.io/stop"
 	// RolloutAnnotation releases a held update each time it takes a new value.
 	RolloutAnnotation = "serving.kserve.io/rollout"
+	// AutomaticRollout starts the values that updatePolicy Automatic gives to RolloutAnnotation.
+	AutomaticRollout = "automatic-"
+	// OptOutAnnotation keeps automatic updates from a service while it is "true".
+	OptOutAnnotation = "serving.kserve.io/disable-auto-update"
 	// Prefix starts the annotations in which Quartet keeps its own records.
 	Prefix = "quartet.serving.kserve.io/"
 )
@@ -24,6 +28,12 @@ const (
 // Stopped reports whether a service is asked to stop.
 func Stopped(service metav1.Object) bool {
 	return strings.EqualFold(service.GetAnnotations()[StopAnnotation], "true")
+}
+
+// OptedOut reports whether a service asks to be left out of updatePolicy Automatic and, if it has a
+// runtime, that edits to that be held while it is Ready.
+func OptedOut(service metav1.Object) bool {
+	return service.GetAnnotations()[OptOutAnnotation] == "true"
 }
 
 const (

@@ -3,6 +3,7 @@ package pin
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Deployment replaces want's rendered template by the one to write. Live is nil if there is none.
@@ -19,6 +20,7 @@ func Deployment(want, live *appsv1.Deployment, in Inputs) Outcome {
 			Templates:   DeploymentTemplates(live),
 			Settled:     live.Status.ObservedGeneration == 0 || live.Status.ObservedGeneration >= live.Generation,
 			Served:      served(live.Status),
+			Idle:        ptr.Deref(live.Spec.Replicas, 1) == 0,
 		}
 	}
 	out := Resolve(want, DeploymentTemplates(want), workload, in)

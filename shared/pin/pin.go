@@ -23,6 +23,10 @@ const hashVersion = "v1:"
 // restartedAt is how `kubectl rollout restart` asks for new pods. It is neither drift nor pinned.
 const restartedAt = "kubectl.kubernetes.io/restartedAt"
 
+// idleProof stands in for the proof that a workload with no pods cannot give. It holds no template,
+// but tells an automatic update that there is nothing to wait for.
+const idleProof = "idle"
+
 // Templates are a workload's pod templates by role. A Deployment's only role is the empty string.
 type Templates map[string]*corev1.PodTemplateSpec
 
@@ -46,6 +50,8 @@ type Workload struct {
 	Settled bool
 	// Served is whether the status shows that a pod of the current template is or was ready.
 	Served bool
+	// Idle is whether it is scaled to zero.
+	Idle bool
 }
 
 // Outcome is what Resolve decided.
@@ -54,7 +60,8 @@ type Outcome struct {
 	Templates Templates
 	// Pending lists the fields that a release would change. It is empty if nothing is held.
 	Pending []string
-	// Proven identifies the template if it has ever had a ready pod, and is empty otherwise.
+	// Proven identifies the template if it has ever had a ready pod. Otherwise it is empty, unless the
+	// workload is idle.
 	Proven string
 }
 
@@ -91,6 +98,9 @@ func Resolve(want metav1.Object, rendered Templates, live *Workload, in Inputs) 
 		held, out = fresh.pin(rendered), Outcome{Templates: rendered}
 	default:
 		out.Pending = Changes(pinned, withoutRestarts(rendered))
+	}
+	if out.Proven == "" && live.Idle {
+		out.Proven = idleProof
 	}
 	held.store(want)
 	out.Templates = keepRestarts(out.Templates, live.Templates)

@@ -47,7 +47,7 @@ func observe(obj *unstructured.Unstructured) service {
 	stored := status.Of[api.Status](obj)
 	s := service{
 		Unstructured: obj,
-		pending:      status.IsTrue(stored.Conditions, "UpdatePending"),
+		pending:      status.IsTrue(stored.Conditions, "UpdatePending") && !names.OptedOut(obj),
 		ready:        status.IsTrue(stored.Conditions, status.Ready),
 		failing:      slices.ContainsFunc(stored.Conditions, func(c api.Condition) bool { return diagnose.IsCause(c.Reason) }),
 		gone:         names.Stopped(obj) || obj.GetDeletionTimestamp() != nil,

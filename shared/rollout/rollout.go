@@ -110,7 +110,7 @@ func (r *releaser) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	}
 	for _, s := range step.release {
 		err = errors.Join(err, r.annotate(ctx, s, func(annotations map[string]string) {
-			annotations[names.RolloutAnnotation] = "automatic-" + now.UTC().Format("20060102T150405.000Z")
+			annotations[names.RolloutAnnotation] = names.AutomaticRollout + now.UTC().Format("20060102T150405.000Z")
 			annotations[flightAnnotation] = flight{Since: now.UTC().Truncate(time.Second), Proven: s.proven}.String()
 		}))
 	}

@@ -124,6 +124,13 @@ var _ = DescribeTableSubtree("A fleet of", func(kind fleet.Kind) {
 				Expect(requests.Writes()).To(BeEmpty())
 				Expect(requests.Where(func(r testenv.Request) bool { return r.Verb == "list" && r.Namespace != "" })).To(BeEmpty())
 
+				// A kind may be listed once for each of its selectors, but never for each service.
+				lists := map[string]int{}
+				for _, r := range requests.Where(func(r testenv.Request) bool { return r.Verb == "list" }) {
+					lists[r.Resource]++
+				}
+				Expect(lists).To(HaveEach(BeNumerically("<=", 4)))
+
 				reads := map[string]int{}
 				for _, r := range requests.Where(func(r testenv.Request) bool { return r.Verb == "get" }) {
 					reads[fmt.Sprint(r.Resource, " ", r.Namespace, "/", r.Name)]++

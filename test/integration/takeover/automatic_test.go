@@ -63,6 +63,27 @@ var _ = Describe("Automatic updates", func() {
 		Eventually(gauge("quartet_updates_in_flight")).Should(BeZero())
 	}, bothKinds)
 
+	DescribeTable("do not wait for a service with no pods, and pass over one that has opted out", func(s subject) {
+		controller := s.run("--update-policy=Automatic")
+		s.serve("a")
+		optedOut := s.serve("b")
+		s.serve("c")
+		env.Annotate(optedOut, "serving.kserve.io/disable-auto-update", "true")
+		env.Patch(s.deployment("a"), `spec: {replicas: 0}`)
+		env.MarkAvailable(s.deployment("a"))
+		controller.AwaitIdle()
+
+		changePlatform()
+		// Whichever is released first, it comes back.
+		Eventually(func() bool {
+			env.MarkAvailable(s.deployment("a"), s.deployment("c"))
+			return s.updated("a") && s.updated("c") && controller.Metrics().Sum("quartet_updates_in_flight") == 0
+		}).Should(BeTrue())
+		Expect(testenv.Await[appsv1.Deployment](env, ns, "a"+s.suffix).Spec.Replicas).To(HaveValue(BeZero()))
+		env.AwaitCondition(optedOut, "UpdatePending", "True", "")
+		Expect(s.updated("b")).To(BeFalse())
+	}, bothKinds)
+
 	It("count a held scheduler as back only when its new pod is", func() {
 		controller := llm.run("--update-policy=Automatic")
 		router := env.Run(testenv.RouterController, "--leader-elect=false")

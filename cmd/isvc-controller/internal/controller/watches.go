@@ -22,6 +22,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
+	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/status"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
@@ -100,7 +101,7 @@ func runtimeHandler(services *watch.Cache) handler.EventHandler {
 	wake := func(ctx context.Context, queue watch.Queue, runtime client.Object, held bool, keys ...string) {
 		for _, key := range append(keys, waitingKey, runtime.GetObjectKind().GroupVersionKind().Kind+"/"+runtime.GetName()) {
 			for _, service := range list(ctx, services, client.InNamespace(runtime.GetNamespace()), client.MatchingFields{runtimeIndex: key}) {
-				if held || !isvc.OptedOut(&service) || !status.IsTrue(status.Of[report.Status](&service).Conditions, status.Ready) {
+				if held || !names.OptedOut(&service) || !status.IsTrue(status.Of[report.Status](&service).Conditions, status.Ready) {
 					queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&service)})
 				}
 			}

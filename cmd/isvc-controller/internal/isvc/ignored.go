@@ -68,7 +68,7 @@ func (c *Component) ignored() []string {
 
 	const misplaced = "applies to the whole service, so move it to metadata"
 	note(c.Labels[VisibilityLabel] != "", c.Path.Child("labels").Key(VisibilityLabel), misplaced)
-	for _, key := range append([]string{names.StopAnnotation, names.RolloutAnnotation, OptOutAnnotation}, routing...) {
+	for _, key := range append([]string{names.StopAnnotation, names.RolloutAnnotation, names.OptOutAnnotation}, routing...) {
 		note(c.Annotations[key] != "", c.Path.Child("annotations").Key(key), misplaced)
 	}
 	return notes

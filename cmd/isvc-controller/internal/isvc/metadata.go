@@ -25,7 +25,6 @@ const (
 // The annotations by which a tenant steers a service.
 const (
 	ModeAnnotation            = "serving.kserve.io/deploymentMode"
-	OptOutAnnotation          = "serving.kserve.io/disable-auto-update"
 	AutoscalerClassAnnotation = "serving.kserve.io/autoscalerClass"
 	IngressClassAnnotation    = "serving.kserve.io/ingressClassName"
 	TLSSecretAnnotation       = "serving.kserve.io/ingressTLSSecret"
@@ -35,7 +34,7 @@ const (
 
 // private annotations stay on the service.
 var private = []string{
-	names.StopAnnotation, names.RolloutAnnotation, OptOutAnnotation, ModelFormatAnnotation,
+	names.StopAnnotation, names.RolloutAnnotation, names.OptOutAnnotation, ModelFormatAnnotation,
 	"autoscaling.knative.dev/min-scale", "autoscaling.knative.dev/max-scale",
 	"kubectl.kubernetes.io/last-applied-configuration", "internal.serving.kserve.io/storage-initializer-sourceuri",
 	// The Deployment controller would write its own value back, without end.
@@ -102,9 +101,4 @@ func propagated(annotations map[string]string, disallowed []string) map[string]s
 	maps.DeleteFunc(kept, func(key, _ string) bool { return strings.HasPrefix(key, names.Prefix) })
 	kept[ModeAnnotation] = config.ModeStandard
 	return kept
-}
-
-// OptedOut reports whether a service asks that edits to its runtime be held while it is Ready.
-func OptedOut(service metav1.Object) bool {
-	return service.GetAnnotations()[OptOutAnnotation] == "true"
 }

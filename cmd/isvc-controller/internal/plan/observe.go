@@ -109,7 +109,7 @@ func (o *Observed) read(ctx context.Context, reader watch.Reader) error {
 	for _, c := range o.Service.Components {
 		part := Part{Input: pods.Input{Service: o.Service, Component: c, Config: o.Config}}
 		if c.Model != nil {
-			hold := isvc.OptedOut(o.Service) && status.IsTrue(o.Previous.Conditions, status.Ready)
+			hold := names.OptedOut(o.Service) && status.IsTrue(o.Previous.Conditions, status.Ready)
 			if part.Choice, err = catalog.Choose(runtimes.AskOf(c), o.previousChoice(c), o.rollout(), hold); err != nil {
 				reason := problem.From(err).Reason
 				return blame(c, problem.New(reason, "%s: %v%s", c.ModelPath, err, runtimes.Caveat(reader, reason)))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -27,7 +28,7 @@ const (
 type Choice struct {
 	Ask     Ask      `json:"ask"`
 	Runtime *Runtime `json:"runtime"`
-	// Rollout is the service's rollout annotation at the time. A new value makes the choice anew.
+	// Rollout is the service's rollout annotation at the time. A new value from a person makes the choice anew.
 	Rollout string `json:"rollout,omitempty"`
 
 	// Faults are those of other runtimes that had a say in the choice.
@@ -65,7 +66,8 @@ func (c Choice) Encode() string {
 func (c Catalog) Choose(ask Ask, previous *Choice, rollout string, hold bool) (*Choice, error) {
 	choice := &Choice{Ask: ask, Rollout: rollout}
 	var incumbent *Runtime
-	if previous != nil && previous.Ask == ask && (rollout == "" || rollout == previous.Rollout) {
+	// An automatic release takes what UpdatePending listed, and a better runtime is not among that.
+	if previous != nil && previous.Ask == ask && (rollout == "" || rollout == previous.Rollout || strings.HasPrefix(rollout, names.AutomaticRollout)) {
 		incumbent, choice.Rollout = previous.Runtime, previous.Rollout
 	}
 

@@ -141,7 +141,7 @@ func provenKey(component string) string {
 func (r *rendering) modelInputs() []any {
 	return []any{
 		r.Service.TenantInputs("model.uri", "model.confidential", "storageInitializer", "template.serviceAccountName"),
-		r.Service.Annotations[r.Config.Credentials.StorageSecretNameAnnotation],
+		r.Service.SecretInputs(),
 	}
 }
 

@@ -38,8 +38,8 @@ const (
 
 // world is a service, by what is inside its scheduler's and its spec's braces, and other objects.
 type world struct {
-	scheduler, spec, model string
-	others                 []string
+	scheduler, spec, model, annotations string
+	others                              []string
 }
 
 type files struct{ client.Reader }
@@ -51,8 +51,8 @@ func (w world) observe(t *testing.T) (Observed, error) {
 	if w.model == "" {
 		w.model = "uri: 'hf://org/model'"
 	}
-	service := fmt.Sprintf("{apiVersion: serving.kserve.io/v1alpha2, kind: LLMInferenceService, metadata: {name: chat},\n"+
-		" spec: {model: {%s}, router: {scheduler: {%s}}, %s}}", w.model, w.scheduler, w.spec)
+	service := fmt.Sprintf("{apiVersion: serving.kserve.io/v1alpha2, kind: LLMInferenceService, metadata: {name: chat, annotations: {%s}},\n"+
+		" spec: {model: {%s}, router: {scheduler: {%s}}, %s}}", w.annotations, w.model, w.scheduler, w.spec)
 	set, err := manifest.Read([]string{"-"}, strings.NewReader("---\n"+strings.Join(slices.Concat(w.others, []string{service}), "\n---\n")), "team")
 	must(t, err)
 	cfg, err := (&config.Loader{Namespace: "kserve"}).Load(t.Context(), set)
@@ -274,6 +274,10 @@ func TestWhatRollsThePicker(t *testing.T) {
 		return []string{strings.Replace(olderPreset, "annotations:", "config: {inline: {plugins: [{type: "+plugin+"}]}}, annotations:", 1)}
 	}
 	older := []string{olderPreset}
+	const named = "serving.kserve.io/storageSecretName: keys"
+	withKeys := []string{olderPreset, "{apiVersion: v1, kind: Secret, metadata: {name: keys}, data: {HF_TOKEN: eA==}}"}
+	otherKey := append([]string{`{apiVersion: v1, kind: ConfigMap, metadata: {name: inferenceservice-config, namespace: kserve},
+  data: {credentials: '{"storageSecretNameAnnotation": "example.com/secret"}'}}`}, withKeys...)
 	for name, c := range map[string]struct {
 		before, after world
 		rolls         bool
@@ -288,6 +292,8 @@ func TestWhatRollsThePicker(t *testing.T) {
 		"removing the config":                {world{scheduler: own}, world{}, true},
 		"not a config in a system preset":    {world{others: systemConfig("a")}, world{others: systemConfig("b")}, false},
 		"not a system preset's first config": {world{model: adapters, others: older}, world{model: adapters, others: systemConfig("a")}, false},
+		"naming a Secret, with a sidecar":    {world{others: withKeys}, world{others: withKeys, annotations: named}, true},
+		"not the key that names it":          {world{others: withKeys, annotations: named}, world{others: otherKey, annotations: named}, false},
 		"the scheme of the model pods":       {world{}, world{others: []string{tlsOn}}, true},
 	} {
 		t.Run(name, func(t *testing.T) {

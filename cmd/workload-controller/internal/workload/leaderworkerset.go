@@ -70,6 +70,7 @@ func (r renderer) leaderWorkerSet(s side, templates pin.Templates) (planned, err
 			Annotations: live.Annotations, Templates: groupTemplates(live),
 			Settled: diagnose.Current(live.Status.ObservedGeneration, live.Generation),
 			Served:  pin.Served(live.Status.Replicas, live.Status.UpdatedReplicas, live.Status.ReadyReplicas),
+			Idle:    ptr.Deref(live.Spec.Replicas, 1) == 0,
 		}
 	}
 	want.Spec.Replicas = replicas(s, live != nil)

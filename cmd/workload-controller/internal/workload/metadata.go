@@ -25,10 +25,6 @@ const lwsPrefix = "leaderworkerset.sigs.k8s.io"
 // controlAnnotations steer the controllers. On a pod template, toggling one would restart the model.
 var controlAnnotations = []string{llm.ModelRoutingAnnotation, names.StopAnnotation, names.RolloutAnnotation}
 
-// secretAnnotations are the usual keys that name a storage Secret. The ConfigMap says which one counts,
-// but the hash of a tenant's inputs must not depend on the ConfigMap.
-var secretAnnotations = []string{"serving.kserve.io/storageSecretName", "serving.kserve.io/secretName"}
-
 // identityLabels tie pods to their workload, Service and pool, and so are not the user's to set.
 var identityLabels = []string{llm.LabelName, llm.LabelPartOf, llm.LabelComponent, llm.LabelServing, llm.LabelRole}
 
@@ -77,6 +73,11 @@ func (r renderer) podMeta(s side, identity map[string]string) metav1.ObjectMeta 
 			r.ignore("spec.%s[%s] is ignored, since that label identifies the pods; remove it", s.field("labels"), key)
 		}
 	}
+	for _, key := range []string{names.StopAnnotation, names.RolloutAnnotation} {
+		if _, set := s.Annotations[key]; set {
+			r.ignore("spec.%s[%s] applies to the whole service, and is not read there; move it to metadata.annotations", s.field("annotations"), key)
+		}
+	}
 	labels, annotations := r.propagated(s.slot)
 	return metav1.ObjectMeta{
 		Labels:      joined(labels, without(s.Labels, identityLabels), identity),
@@ -99,14 +100,13 @@ func (r renderer) inputs(s side) pin.Inputs {
 			podAnnotations = append(podAnnotations, own)
 		}
 	}
-	secret := withPrefix(r.Service.Annotations, secretAnnotations...)
 	pool := ""
 	if s.role == roleDecode {
 		pool = r.Service.PoolName()
 	}
 	labels, annotations := r.propagated(s.slot)
 	return pin.Inputs{
-		Hash:    pin.HashInputs(s.role, spec, podAnnotations, labels, annotations, withPrefix(r.Service.Annotations, draPrefix), secret, pool),
+		Hash:    pin.HashInputs(s.role, spec, podAnnotations, labels, annotations, withPrefix(r.Service.Annotations, draPrefix), r.Service.SecretInputs(), pool),
 		Rollout: r.Service.Annotations[names.RolloutAnnotation],
 		Proven:  r.Previous.Annotations[provenKey(s.slot)],
 	}
