@@ -56,6 +56,8 @@ func (r renderer) attachModel(s side, pod *corev1.PodSpec) error {
 	if !r.Service.AttachesStorage() {
 		return nil
 	}
+	r.noteClassicStorageAnnotations("metadata.annotations", r.Service.Annotations)
+	r.noteClassicStorageAnnotations("spec."+s.field("annotations"), s.Annotations)
 	result, err := storage.Attach(pod, storageRequest(r.Observed, s))
 	if len(result.Overridden) > 0 {
 		r.plan.OverridesInitializer = true
@@ -65,6 +67,17 @@ func (r renderer) attachModel(s side, pod *corev1.PodSpec) error {
 		r.plan.CABundle = r.CABundle
 	}
 	return err
+}
+
+// noteClassicStorageAnnotations names the keys that steer only an InferenceService's storage.
+func (r renderer) noteClassicStorageAnnotations(path string, annotations map[string]string) {
+	if _, set := annotations[storage.InitializerUIDAnnotation]; set {
+		r.ignore("%s[%s] is for an InferenceService; set securityContext.runAsUser on an init container named %s",
+			path, storage.InitializerUIDAnnotation, storage.InitializerName)
+	}
+	if annotations[storage.ReadOnlyAnnotation] == "false" {
+		r.ignore("%s[%s] is for an InferenceService; to write files, mount a volume of your own", path, storage.ReadOnlyAnnotation)
+	}
 }
 
 func (r renderer) noteUnusedModelFields() {

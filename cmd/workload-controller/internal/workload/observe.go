@@ -194,27 +194,55 @@ func (o *Observed) findUnmounted(ctx context.Context, reader watch.Reader, s sid
 	}
 	for _, pod := range s.pods() {
 		for _, volume := range pod.Volumes {
-			var obj client.Object
-			var kind, name, reason string
-			switch secret, configMap := volume.Secret, volume.ConfigMap; {
-			case secret != nil && !ptr.Deref(secret.Optional, false) && secret.SecretName != o.Service.Child(llm.SuffixCertificates):
-				obj, kind, name, reason = &corev1.Secret{}, "Secret", secret.SecretName, storage.SecretNotFound
-			case configMap != nil && !ptr.Deref(configMap.Optional, false):
-				obj, kind, name, reason = &corev1.ConfigMap{}, "ConfigMap", configMap.Name, diagnose.ContainerConfig
-			default:
-				continue
-			}
-			err := reader.Get(ctx, client.ObjectKey{Namespace: o.Service.Namespace, Name: name}, obj)
-			if client.IgnoreNotFound(err) != nil {
-				return nil, fmt.Errorf("read %s %s: %w", kind, name, err)
-			}
-			if err != nil {
-				return &problem.Problem{Reason: reason, Message: fmt.Sprintf(
-					"volume %s needs %s %q, which does not exist; create it, or correct the name", volume.Name, kind, name)}, nil
+			for _, source := range o.requiredBy(volume) {
+				err := reader.Get(ctx, client.ObjectKey{Namespace: o.Service.Namespace, Name: source.name}, source.into)
+				if client.IgnoreNotFound(err) != nil {
+					return nil, fmt.Errorf("read %s %s: %w", source.kind, source.name, err)
+				}
+				if err != nil {
+					return &problem.Problem{Reason: source.reason, Message: fmt.Sprintf(
+						"volume %s needs %s %q, which does not exist; create it, or correct the name", volume.Name, source.kind, source.name)}, nil
+				}
 			}
 		}
 	}
 	return nil, nil
+}
+
+// volumeSource is an object that a volume is filled from. Reason is reported if it is missing.
+type volumeSource struct {
+	into               client.Object
+	kind, name, reason string
+}
+
+// requiredBy lists the tenant's Secrets and ConfigMaps without which a volume cannot be mounted.
+func (o *Observed) requiredBy(volume corev1.Volume) (sources []volumeSource) {
+	secret := func(name string, optional *bool) {
+		if !ptr.Deref(optional, false) && name != o.Service.Child(llm.SuffixCertificates) {
+			sources = append(sources, volumeSource{&corev1.Secret{}, "Secret", name, storage.SecretNotFound})
+		}
+	}
+	configMap := func(name string, optional *bool) {
+		if !ptr.Deref(optional, false) {
+			sources = append(sources, volumeSource{&corev1.ConfigMap{}, "ConfigMap", name, diagnose.ContainerConfig})
+		}
+	}
+	switch {
+	case volume.Secret != nil:
+		secret(volume.Secret.SecretName, volume.Secret.Optional)
+	case volume.ConfigMap != nil:
+		configMap(volume.ConfigMap.Name, volume.ConfigMap.Optional)
+	case volume.Projected != nil:
+		for _, part := range volume.Projected.Sources {
+			if part.Secret != nil {
+				secret(part.Secret.Name, part.Secret.Optional)
+			}
+			if part.ConfigMap != nil {
+				configMap(part.ConfigMap.Name, part.ConfigMap.Optional)
+			}
+		}
+	}
+	return sources
 }
 
 func (o *Observed) podsOf(s slot) []corev1.Pod {

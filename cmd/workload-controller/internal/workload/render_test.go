@@ -35,6 +35,7 @@ func (c cluster) Installed(_ context.Context, obj client.Object) bool {
 type input struct {
 	spec, metadata, others string
 	noV1Pool               bool
+	live                   Live
 }
 
 func (in input) observe(t testing.TB) *Observed {
@@ -53,7 +54,7 @@ func (in input) observe(t testing.TB) *Observed {
 		t.Fatal(err)
 	}
 	service := files.Objects(v1alpha2.ServiceKind.GroupKind())[0].Unstructured
-	seen, err := Observe(t.Context(), cluster{files, in.noV1Pool}, &config.Loader{Namespace: "kserve"}, service, Live{})
+	seen, err := Observe(t.Context(), cluster{files, in.noV1Pool}, &config.Loader{Namespace: "kserve"}, service, in.live)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -127,6 +128,24 @@ func TestRender(t *testing.T) {
 				"Deployment/chat-kserve spec.template.metadata.labels.app~kubernetes~io/part-of":   `llminferenceservice`,
 				"Deployment/chat-kserve spec.template.metadata.annotations.serving~kserve~io/stop": `null`,
 			},
+			ignored: "spec.annotations[serving.kserve.io/stop]",
+		},
+		"a rollout is not asked for on a side": {
+			input: input{spec: `prefill: {annotations: {serving.kserve.io/rollout: "1"}}`}, ignored: "spec.prefill.annotations[serving.kserve.io/rollout]",
+		},
+		"the initializer's user is not set by annotation": {
+			input:   input{metadata: `annotations: {serving.kserve.io/storage-initializer-uid: "1337"}`},
+			want:    map[string]string{podPath + "initContainers.storage-initializer.securityContext.runAsUser": `null`},
+			ignored: "metadata.annotations[serving.kserve.io/storage-initializer-uid]",
+		},
+		"but on its container": {
+			input: input{spec: `template: {initContainers: [{name: storage-initializer, securityContext: {runAsUser: 1337}}]}`},
+			want:  map[string]string{podPath + "initContainers.storage-initializer.securityContext.runAsUser": `1337`},
+		},
+		"the model cannot be made writable": {
+			input:   input{spec: `annotations: {storage.kserve.io/readonly: "false"}`},
+			want:    map[string]string{mainPath + "volumeMounts./mnt/models.readOnly": `true`},
+			ignored: "spec.annotations[storage.kserve.io/readonly]",
 		},
 		"a user's label cannot replace an identifying one": {
 			input:   input{spec: `labels: {app.kubernetes.io/name: other}`},
