@@ -2,7 +2,6 @@ package app
 
 import (
 	"flag"
-	"fmt"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -26,7 +25,7 @@ func (e *Election) bindFlags(flags *flag.FlagSet) {
 
 func (e Election) validate() error {
 	if e.LeaseDuration < minLeaseDuration || e.LeaseDuration%time.Second != 0 {
-		return fmt.Errorf("--leader-elect-lease-duration is %s; it must be a whole number of seconds, and at least %s", e.LeaseDuration, minLeaseDuration)
+		return usagef("--leader-elect-lease-duration is %s; it must be a whole number of seconds, and at least %s", e.LeaseDuration, minLeaseDuration)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -60,6 +61,10 @@ func (exitCode) Error() string { return "" }
 
 // errUsage marks a fault in the command line.
 const errUsage = exitCode(2)
+
+func usagef(format string, args ...any) error {
+	return errors.Join(fmt.Errorf(format, args...), errUsage)
+}
 
 // Main runs the component, and exits.
 func Main(c Component) {
@@ -133,9 +138,9 @@ The system namespace is $POD_NAMESPACE, or kserve.`, c.Summary, c.Name))
 	}
 	switch {
 	case flags.NArg() > 0:
-		return nil, fmt.Errorf("unknown command %q; see --help", flags.Arg(0))
+		return nil, usagef("unknown command %q; see --help", flags.Arg(0))
 	case o.workers < 1:
-		return nil, fmt.Errorf("--workers is %d; it must be at least 1", o.workers)
+		return nil, usagef("--workers is %d; it must be at least 1", o.workers)
 	}
 	return o, o.election.validate()
 }
@@ -166,10 +171,16 @@ func newFlagSet(name, usage string) *flag.FlagSet {
 	return flags
 }
 
+// parse prints help only on request, and then to standard output, where a pager can have it.
 func parse(flags *flag.FlagSet, args []string) error {
+	flags.SetOutput(io.Discard)
 	err := flags.Parse(args)
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
-		return errUsage
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		flags.SetOutput(os.Stdout)
+		flags.Usage()
+	case err != nil:
+		return usagef("%w; see --help", err)
 	}
 	return err
 }

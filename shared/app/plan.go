@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -160,9 +159,9 @@ Usage:
 	case err != nil:
 		return nil, err
 	case flags.NArg() > 0:
-		return nil, errors.Join(fmt.Errorf("plan takes no argument, and was given %q; see --help", flags.Arg(0)), errUsage)
+		return nil, usagef("plan takes no argument, and was given %q; see --help", flags.Arg(0))
 	case o.output != "text" && o.output != "json":
-		return nil, errors.Join(fmt.Errorf("-o is %q; write text or json", o.output), errUsage)
+		return nil, usagef("-o is %q; write text or json", o.output)
 	}
 	return o, nil
 }

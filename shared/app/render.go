@@ -97,7 +97,7 @@ Usage:
 		}
 	}
 	if len(paths) == 0 {
-		return nil, "", errors.New("render needs input; give -f FILE, or -f - for standard input")
+		return nil, "", usagef("render needs input; give -f FILE, or -f - for standard input")
 	}
 	return paths, namespace, nil
 }

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/status"
 )
 
 // Current reports whether a status is about the latest spec. One that does not say counts as current.
@@ -63,4 +65,18 @@ func DeploymentCondition(d *appsv1.Deployment, conditionType appsv1.DeploymentCo
 		}
 	}
 	return appsv1.DeploymentCondition{}
+}
+
+// healthyReasons are those that a Deployment gives on its way up, and once it is.
+var healthyReasons = []string{
+	"NewReplicaSetCreated", "FoundNewReplicaSet", "ReplicaSetUpdated", "NewReplicaSetAvailable", "MinimumReplicasUnavailable", "MinimumReplicasAvailable",
+	status.ReasonProgressing,
+}
+
+// Underway reports whether every healthy workload passes through a reason. It takes those of a head and
+// its workers too, as in "head: A, worker: B".
+func Underway(reason string) bool {
+	return !slices.ContainsFunc(strings.Split(reason, ", "), func(part string) bool {
+		return !slices.Contains(healthyReasons, strings.TrimSpace(part[strings.Index(part, ":")+1:]))
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quartet-serving/quartet/shared/diagnose"
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
@@ -34,7 +35,7 @@ var (
 	)
 	failedReasons = sets.New(
 		// The spec, and what it names.
-		"InvalidSpec", "InvalidAnnotation", "InvalidConfigMap", "InvalidCredentials", "InvalidGPUAllocation", "InvalidHost",
+		"InvalidSpec", "InvalidConfigMap", "InvalidCredentials", "InvalidGPUAllocation", "InvalidHost",
 		"InvalidPredictorSpec", "InvalidRenderedConfig", "InvalidSchedulerConfig", "InvalidWorkerSpecNotSet", "CombineBaseError",
 		"ConfigNotFound", "SecretNotFound", "ServiceAccountNotFound", "StorageContainerNotFound",
 		"NoSupportingRuntime", "RuntimeDisabled", "RuntimeNotRecognized",
@@ -65,6 +66,8 @@ func standingOf(service *unstructured.Unstructured) standing {
 		return standing{waiting, unreported}
 	case waitingReasons.Has(c.reason):
 		return standing{waiting, c.reason}
+	case diagnose.Underway(c.reason):
+		return standing{waiting, "Progressing"}
 	case failedReasons.Has(c.reason):
 		return standing{failed, c.reason}
 	case c.status == "False":

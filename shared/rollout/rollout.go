@@ -53,7 +53,7 @@ type Policy struct {
 
 // BindFlags registers the policy's flags.
 func (p *Policy) BindFlags(flags *flag.FlagSet) {
-	flags.Func("update-policy", "`Manual` holds platform updates until a service's rollout annotation changes; Automatic releases them. (default Manual)",
+	flags.Func("update-policy", "The `policy`: Manual holds platform updates until a service's rollout annotation changes; Automatic releases them. (default Manual)",
 		func(value string) error {
 			if p.automatic = value == "Automatic"; !p.automatic && value != "Manual" {
 				return errors.New("write Manual or Automatic")

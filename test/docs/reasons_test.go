@@ -67,8 +67,6 @@ func TestTroubleshootingListsExactlyWhatTheCodeReports(t *testing.T) {
 			// A label's values are a fixed list, so a reason that varies is counted as Other.
 			maps.DeleteFunc(documented, func(reason, _ string) bool { return strings.Contains(reason, "*") })
 			expectWithin(t, documented, counted, "%s has %q under "+title+", and "+variable+" in shared/metrics lacks it")
-			// Only PoolMigrationBlocked has this one, so no service is ever counted under it.
-			delete(counted, "InvalidAnnotation")
 			expectWithin(t, counted, documented, "%s: %q is not under "+title+" in "+troubleshooting)
 		})
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,19 +17,12 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/diagnose"
 	"github.com/quartet-serving/quartet/shared/status"
 )
 
-// waiting holds the reasons that every healthy service passes through.
-var waiting = []string{
-	report.Starting, network.ParentStatusNotAvailable, status.ReasonProgressing, status.ReasonStopped, "NewReplicaSetAvailable", "MinimumReplicasAvailable",
-}
-
-// isFault looks at both reasons of a multi-node predictor, as in "head: A, worker: B".
 func isFault(reason string) bool {
-	return slices.ContainsFunc(strings.Split(reason, ", "), func(part string) bool {
-		return !slices.Contains(waiting, strings.TrimSpace(part[strings.Index(part, ":")+1:]))
-	})
+	return !diagnose.Underway(reason) && reason != network.ParentStatusNotAvailable && reason != status.ReasonStopped
 }
 
 // announce records that a service came up, went down, met a new fault, or has settings with no effect.
