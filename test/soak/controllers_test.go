@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -83,16 +85,22 @@ func (r *run) youngest() (born time.Duration) {
 	return born
 }
 
-func (c *controller) usage(ctx context.Context) audit.Usage {
-	// The second collection empties the pools that the first has only marked.
-	for range 2 {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.profiler+"/debug/pprof/heap?gc=1", nil)
+// usage measures a controller, and saves the profiles that would explain a leak.
+func (r *run) usage(ctx context.Context, c *controller, age string) audit.Usage {
+	save := func(profile, query string) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.profiler+"/debug/pprof/"+profile+query, nil)
 		Expect(err).NotTo(HaveOccurred())
 		response, err := http.DefaultClient.Do(request)
 		Expect(err).NotTo(HaveOccurred())
-		_, err = io.Copy(io.Discard, response.Body)
-		failOn(err, response.Body.Close())
+		defer response.Body.Close()
+		Expect(response.StatusCode).To(Equal(http.StatusOK))
+		content, err := io.ReadAll(response.Body)
+		failOn(err, os.WriteFile(filepath.Join(r.dir, c.name+"."+age+"."+profile), content, 0o600))
 	}
+	// The second collection empties the pools that the first has only marked.
+	save("heap", "?gc=1")
+	save("heap", "?gc=1")
 	metrics := c.Metrics()
+	save("goroutine", "?debug=1")
 	return audit.Usage{Goroutines: int(metrics.Sum("go_goroutines")), HeapBytes: metrics.Sum("go_memstats_heap_alloc_bytes")}
 }

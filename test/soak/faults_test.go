@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
+
 	"github.com/quartet-serving/quartet/test/testenv"
 )
 
@@ -65,13 +67,18 @@ func (r *run) cutOff(least, most float64) func(context.Context, *rand.Rand) stri
 	}
 }
 
-// spell fails some of every controller's eligible requests for a while.
+// spell fails some of every controller's eligible requests for a while. It always fails the first, so
+// that even a short one tells.
 func (r *run) spell(eligible func(testenv.Request) bool, inject func(*testenv.Process, func(testenv.Request) bool) func()) func(context.Context, *rand.Rand) string {
 	return func(_ context.Context, random *rand.Rand) string {
 		length := between(random, r.leases(0.4), r.lease)
 		for _, c := range r.controllers {
-			dice := rand.New(rand.NewPCG(random.Uint64(), 0))
-			r.after(length, inject(c.Process, func(request testenv.Request) bool { return eligible(request) && dice.IntN(100) < failPercent }))
+			dice, begun := rand.New(rand.NewPCG(random.Uint64(), 0)), false
+			r.after(length, inject(c.Process, func(request testenv.Request) bool {
+				struck := eligible(request) && (!begun || dice.IntN(100) < failPercent)
+				begun = begun || struck
+				return struck
+			}))
 		}
 		return fmt.Sprint("for ", length)
 	}
@@ -87,6 +94,10 @@ func (r *run) restartAPIServer(context.Context, *rand.Rand) string {
 	// A starting server refuses requests until it has read its roles.
 	for _, c := range r.controllers {
 		r.traffic.refused = append(r.traffic.refused, c.Requests().Where(func(request testenv.Request) bool { return request.Code == http.StatusForbidden })...)
+	}
+	// The proxies have noted each of them, which would bury the report of a failure.
+	if notes, ok := GinkgoWriter.(interface{ Truncate() }); ok {
+		notes.Truncate()
 	}
 	return "done"
 }

@@ -180,7 +180,8 @@ func (s *service) workloads(w wish, team int) map[audit.Key]audit.WorkloadGoal {
 	return all
 }
 
-// goal needs the cluster only to learn whether the service has migrated, which chance may have decided.
+// goal needs the cluster only to learn whether the service and its peers have migrated, which chance
+// may have decided.
 func (r *run) goal(s *service, cluster audit.Cluster) audit.Goal {
 	w := s.sent
 	goal := audit.Goal{
@@ -190,7 +191,9 @@ func (r *run) goal(s *service, cluster audit.Cluster) audit.Goal {
 	switch {
 	case w.stopped:
 	case s.isLLM():
-		goal.Children = s.llmChildren(audit.Condition(cluster[s.Key], "PoolMigrated").Status == metav1.ConditionTrue)
+		retiring := w.retired && audit.Condition(cluster[s.Key], "PoolMigrated").Status == metav1.ConditionTrue
+		goal.MirrorInUse = retiring && cluster.Routed(s.child(fixture.InferencePoolV1Alpha2, "-inference-pool"))
+		goal.Children = s.llmChildren(!retiring || goal.MirrorInUse)
 	default:
 		goal.Children = s.classicChildren(r.platform.gatewayAPI)
 	}
@@ -198,7 +201,7 @@ func (r *run) goal(s *service, cluster audit.Cluster) audit.Goal {
 	return goal
 }
 
-func (s *service) llmChildren(migrated bool) []audit.Key {
+func (s *service) llmChildren(mirrored bool) []audit.Key {
 	w := s.sent
 	children := []audit.Key{s.child(fixture.Service, "-kserve-workload-svc"), s.child(fixture.Secret, "-kserve-self-signed-certs")}
 	add := func(wanted bool, more ...audit.Key) {
@@ -216,7 +219,7 @@ func (s *service) llmChildren(migrated bool) []audit.Key {
 		s.child(fixture.ServiceAccount, "-epp-sa"), s.child(fixture.Role, "-epp-role"), s.child(fixture.RoleBinding, "-epp-rb"),
 		audit.Key{Kind: fixture.ClusterRoleBinding, Name: "quartet:epp-auth:" + s.Namespace + ":" + s.Name})
 	add(w.scheduler && w.standby, lease("llm-d.ai"), lease("gateway-api-inference-extension.sigs.k8s.io"))
-	add(w.scheduler && (!w.retired || !migrated), s.child(fixture.InferencePoolV1Alpha2, "-inference-pool"))
+	add(w.scheduler && mirrored, s.child(fixture.InferencePoolV1Alpha2, "-inference-pool"))
 	return children
 }
 

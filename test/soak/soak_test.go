@@ -59,6 +59,9 @@ func TestSoak(t *testing.T) {
 		t.Fatalf("The soak failed with seed %d. Logs and history are in %s. To repeat it:\n\n\t%s\n", *seed, dir, command)
 	}
 	progress("passed with seed %d", *seed)
+	if os.Getenv("KEEP") != "" {
+		return
+	}
 	if err := os.RemoveAll(dir); err != nil {
 		t.Fatal(err)
 	}

@@ -128,12 +128,12 @@ func (r *run) restartAll(ctx context.Context) {
 func (r *run) checkLevel(ctx context.Context) {
 	worked, reconciles := make([]audit.Usage, len(r.controllers)), make([]int, len(r.controllers))
 	for i, c := range r.controllers {
-		worked[i], reconciles[i] = c.usage(ctx), c.Reconciles()
+		worked[i], reconciles[i] = r.usage(ctx, c, "worked"), c.Reconciles()
 	}
 	r.restartAll(ctx)
 	var leaks []error
 	for i, c := range r.controllers {
-		fresh := c.usage(ctx)
+		fresh := r.usage(ctx, c, "new")
 		progress("%s held %s after %d reconciles, and holds %s when new", c.name, worked[i], reconciles[i], fresh)
 		if err := audit.Level(worked[i], fresh); err != nil {
 			leaks = append(leaks, fmt.Errorf("%s: %w", c.name, err))

@@ -55,6 +55,16 @@ func (c Cluster) ChildrenOf(service types.UID) []Key {
 	return children
 }
 
+// Routed reports whether any route names a backend.
+func (c Cluster) Routed(backend Key) bool {
+	for key, obj := range c {
+		if route, ok := obj.(*gatewayv1.HTTPRoute); ok && key.Namespace == backend.Namespace && Backends(route).Has(backend) {
+			return true
+		}
+	}
+	return false
+}
+
 // Goal is what one service should come to once it is left in peace.
 type Goal struct {
 	Key
@@ -68,6 +78,8 @@ type Goal struct {
 	Release int
 	// OnV1 is whether the route has been given cause to leave the v1alpha2 pool.
 	OnV1 bool
+	// MirrorInUse is whether a peer's route keeps the v1alpha2 pool from retiring.
+	MirrorInUse bool
 	// Images has the tag that the platform now gives each of its image repositories.
 	Images map[string]string
 }
@@ -111,7 +123,7 @@ func statusLack(service client.Object, goal Goal) string {
 		return fmt.Sprintf("Ready is about generation %d, and the spec is at %d", ready.ObservedGeneration, service.GetGeneration())
 	}
 	for _, notice := range []string{"WorkloadDegraded", "GroupDegraded", "PoolMigrationBlocked"} {
-		if c := Condition(service, notice); c.Type != "" {
+		if c := Condition(service, notice); c.Type != "" && (c.Reason != "MirrorInUse" || !goal.MirrorInUse) {
 			return fmt.Sprintf("it has %s (%s: %s)", notice, c.Reason, c.Message)
 		}
 	}
