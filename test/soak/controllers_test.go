@@ -87,7 +87,7 @@ func (r *run) youngest() (born time.Duration) {
 
 // usage measures a controller, and saves the profiles that would explain a leak.
 func (r *run) usage(ctx context.Context, c *controller, age string) audit.Usage {
-	save := func(profile, query string) {
+	save := func(profile, query string) string {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.profiler+"/debug/pprof/"+profile+query, nil)
 		Expect(err).NotTo(HaveOccurred())
 		response, err := http.DefaultClient.Do(request)
@@ -96,11 +96,11 @@ func (r *run) usage(ctx context.Context, c *controller, age string) audit.Usage 
 		Expect(response.StatusCode).To(Equal(http.StatusOK))
 		content, err := io.ReadAll(response.Body)
 		failOn(err, os.WriteFile(filepath.Join(r.dir, c.name+"."+age+"."+profile), content, 0o600))
+		return string(content)
 	}
 	// The second collection empties the pools that the first has only marked.
 	save("heap", "?gc=1")
 	save("heap", "?gc=1")
-	metrics := c.Metrics()
-	save("goroutine", "?debug=1")
-	return audit.Usage{Goroutines: int(metrics.Sum("go_goroutines")), HeapBytes: metrics.Sum("go_memstats_heap_alloc_bytes")}
+	heap := c.Metrics().Sum("go_memstats_heap_alloc_bytes")
+	return audit.Usage{Goroutines: audit.CountGoroutines(save("goroutine", "?debug=1")), HeapBytes: heap}
 }

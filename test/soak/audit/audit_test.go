@@ -221,7 +221,14 @@ func TestOutcomes(t *testing.T) {
 func TestLevel(t *testing.T) {
 	fresh := audit.Usage{Goroutines: 200, HeapBytes: 20 << 20}
 	expect(t, audit.Level(audit.Usage{Goroutines: 203, HeapBytes: 23 << 20}, fresh), "")
-	expect(t, audit.Level(audit.Usage{Goroutines: 220, HeapBytes: 20 << 20}, fresh), "leaks")
-	expect(t, audit.Level(audit.Usage{Goroutines: 200, HeapBytes: 30 << 20}, fresh), "leaks")
+	expect(t, audit.Level(audit.Usage{Goroutines: 230, HeapBytes: 20 << 20}, fresh), "leaks")
+	expect(t, audit.Level(audit.Usage{Goroutines: 200, HeapBytes: 35 << 20}, fresh), "leaks")
 	expect(t, audit.Level(audit.Usage{}, fresh), "nothing was measured")
+}
+
+func TestGoroutinesThatResendEventsDoNotCount(t *testing.T) {
+	const profile = "goroutine profile: total 14\n8 @ 0x1\n#\t0x1\tmain.work+0x1\n\n5 @ 0x2\n#\t0x2\ttime.Sleep+0x1\n#\t0x3\tevents.recordToSink+0x1\n\n1 @ 0x4\n\n"
+	if got := audit.CountGoroutines(profile); got != 9 {
+		t.Errorf("got %d, want 9", got)
+	}
 }

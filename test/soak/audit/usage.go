@@ -1,12 +1,18 @@
 package audit
 
-import "fmt"
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
 
 const (
-	// Idle connections and timers differ a little between two processes.
-	spareGoroutines = 12
-	// A process that has worked holds maps at their largest size, and its recent Events.
-	spareHeap       = 4 << 20
+	// client-go starts nine for a process's first Event, and idle connections differ a little.
+	spareGoroutines = 20
+	// A process that has worked holds encoders, a compressor, maps at their largest size, and the
+	// Events of its last twelve minutes.
+	spareHeap       = 8 << 20
 	spareHeapFactor = 1.25
 )
 
@@ -18,6 +24,19 @@ type Usage struct {
 
 func (u Usage) String() string {
 	return fmt.Sprintf("%d goroutines and %.1f MiB", u.Goroutines, u.HeapBytes/(1<<20))
+}
+
+var stack = regexp.MustCompile(`(?m)^(\d+) @.*\n((?:#.*\n)*)`)
+
+// CountGoroutines reads a profile in text form. It leaves out those that wait to send an Event
+// again, which end by themselves.
+func CountGoroutines(profile string) (total int) {
+	for _, match := range stack.FindAllStringSubmatch(profile, -1) {
+		if count, _ := strconv.Atoi(match[1]); !strings.Contains(match[2], "recordToSink") {
+			total += count
+		}
+	}
+	return total
 }
 
 // Level compares a process that has worked with one just started on the same objects. What the first
