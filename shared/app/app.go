@@ -3,6 +3,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -69,7 +70,19 @@ func (a *App) Control(name string, r reconcile.Reconciler, sources ...source.Sou
 	for _, src := range sources {
 		b = b.WatchesRawSource(src)
 	}
-	return b.Complete(a.guard.Hold(tracker.Track(r)))
+	return b.Complete(quietAtShutdown(a.guard.Hold(tracker.Track(r))))
+}
+
+// quietAtShutdown keeps the passes that a shutdown cuts short out of the log and the error metrics.
+// The next leader repeats them.
+func quietAtShutdown(r reconcile.Reconciler) reconcile.Reconciler {
+	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+		result, err := r.Reconcile(ctx, req)
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return reconcile.Result{}, nil
+		}
+		return result, err
+	})
 }
 
 func findCluster(c Component) (*rest.Config, error) {

@@ -21,14 +21,6 @@ func ModuleFile(module, file string) stack.Source {
 	}
 }
 
-// CondaProgram yields the path of a program in pinned conda-forge packages.
-func CondaProgram(program string, specs ...string) stack.Source {
-	return func(ctx context.Context) (string, error) {
-		prefix, err := toolchain.Conda(ctx, program, specs...)
-		return filepath.Join(prefix, "bin", program), err
-	}
-}
-
 func readFile(path string) (string, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
