@@ -46,6 +46,8 @@ patches:
       - {op: replace, path: /spec/template/spec/containers/0/command, value: [/lws]}
       - {op: replace, path: /spec/template/spec/containers/0/resources, value: {}}
       - {op: replace, path: /spec/template/spec/containers/0/readinessProbe/periodSeconds, value: 1}
+      - {op: add, path: /spec/template/spec/containers/0/readinessProbe/timeoutSeconds, value: 30}
+      - {op: add, path: /spec/template/spec/containers/0/livenessProbe/timeoutSeconds, value: 30}
 `
 
 func lwsManifest(ctx context.Context) (string, error) {

@@ -36,9 +36,11 @@ spec:
           env:
             - {name: AWS_ACCESS_KEY_ID, value: quartet}
             - {name: AWS_SECRET_ACCESS_KEY, value: local-cluster-only}
-          readinessProbe:
+          # On a busy node, a readiness probe would time out and take the server out of its Service.
+          startupProbe:
             httpGet: {path: /healthz, port: 8333}
             periodSeconds: 1
+            failureThreshold: 180
           volumeMounts:
             - {name: data, mountPath: /data}
       volumes:
