@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test]
+        target: [lint, test, soak SEED=1 DURATION=20s SERVICES=10]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
