@@ -42,7 +42,7 @@ func (s *Stack) Up(ctx context.Context, use func(*cluster.Cluster) error) (err e
 		if err != nil && ctx.Err() == nil {
 			err = errors.Join(err, s.saveEvidence(ctx, c))
 		}
-		if kept != "" || switchedOn("KEEP") && ctx.Err() == nil {
+		if kept != "" || Keeps() && ctx.Err() == nil {
 			err = errors.Join(err, c.Keep())
 			s.explainKept(c)
 			return
@@ -56,6 +56,9 @@ func (s *Stack) Up(ctx context.Context, use func(*cluster.Cluster) error) (err e
 	}
 	return use(c)
 }
+
+// Keeps reports whether Up is to leave its cluster running.
+func Keeps() bool { return switchedOn("KEEP") }
 
 func switchedOn(variable string) bool {
 	return !slices.Contains([]string{"0", "false"}, cmp.Or(os.Getenv(variable), "0"))
@@ -79,6 +82,9 @@ func (s *Stack) cluster(ctx context.Context, kept string) (*cluster.Cluster, err
 }
 
 func (s *Stack) install(ctx context.Context, c *cluster.Cluster, again bool) error {
+	if len(s.Components) == 0 {
+		return nil
+	}
 	s.progress.Stage("Installing Quartet")
 	for _, manifest := range s.manifests {
 		if err := Apply(ctx, c, "", manifest); err != nil {

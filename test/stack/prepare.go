@@ -33,7 +33,7 @@ type Needs struct {
 
 // Stack holds everything that is to be installed.
 type Stack struct {
-	// Components are the controllers to enable.
+	// Components are the controllers to enable. With none, nothing is installed.
 	Components []string
 	// Model is the language model's name on Hugging Face, if one was asked for.
 	Model string
