@@ -30,9 +30,8 @@ type controller struct {
 	up, held  bool
 	notBefore time.Time
 	// born is the run's clock at the process's start, and logged the length of the log before it.
-	born     time.Duration
-	logged   int
-	wasReady bool
+	born   time.Duration
+	logged int
 }
 
 // startControllers runs two routers, so that slots change hands.
@@ -51,17 +50,16 @@ func (r *run) startControllers() {
 // server while it starts.
 func (r *run) supervise(c *controller) {
 	switch {
-	case c.up && c.Exited():
+	case c.Exited():
 		code, log := c.AwaitExit(), c.Logs()[c.logged:]
 		c.up, c.notBefore = false, time.Now().Add(crashBackoff)
 		r.history.Printf("EXIT %s with %d", c.name, code)
-		if code != 1 || c.wasReady && !strings.Contains(log, "leader election lost") {
+		starting := r.clock-c.born < r.lease
+		if code != 1 || !starting && !strings.Contains(log, "leader election lost") {
 			Fail(fmt.Sprintf("%s exited with %d; its log ends:\n%s", c.name, code, log[max(0, len(log)-3000):]))
 		}
-	case c.up:
-		c.wasReady = c.wasReady || c.Ready() == nil
-	case !c.held && time.Now().After(c.notBefore):
-		c.profiler, c.up, c.wasReady, c.born, c.logged = testenv.FreeAddress(), true, false, r.clock, len(c.Logs())
+	case !c.up && !c.held && time.Now().After(c.notBefore):
+		c.profiler, c.up, c.born, c.logged = testenv.FreeAddress(), true, r.clock, len(c.Logs())
 		c.Args = []string{"--leader-elect-lease-duration=" + r.lease.String(), "--pprof-bind-address=" + c.profiler}
 		r.history.Printf("START %s", c.name)
 		c.Launch()

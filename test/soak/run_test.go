@@ -22,10 +22,10 @@ import (
 
 const (
 	tick = 50 * time.Millisecond
-	// At these intervals 200 services cost less than half a core. A short run goes faster, so that
+	// At these intervals 200 services cost about half a core. A short run goes faster, so that
 	// every kind of step has its turn.
-	editEvery     = 700 * time.Millisecond
-	platformEvery = 45 * time.Second
+	editEvery     = 1600 * time.Millisecond
+	platformEvery = 80 * time.Second
 	faultEvery    = 15 * time.Second
 )
 

@@ -48,6 +48,8 @@ func TestSoak(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// This trades memory for CPU in Kubernetes' own programs. The controllers inherit no variable.
+	t.Setenv("GOGC", "250")
 	command := fmt.Sprintf("make soak SEED=%d DURATION=%s SERVICES=%d", *seed, *duration, *size)
 	progress("%s; logs are in %s", command, dir)
 
@@ -79,12 +81,16 @@ func soak(ctx context.Context, dir string) {
 		r.awaitRetries(ctx)
 		r.restartAll(ctx)
 	}
-	for round := 0; round < perAct || r.youngest() > r.roundBegan; round++ {
-		Expect(round).To(BeNumerically("<", perAct+spareRounds), "controllers keep exiting, so none can be judged for leaks; is the machine starved?")
+	for range perAct - 1 {
 		r.play(ctx, r.mild)
 	}
-	if *duration >= thorough {
-		r.awaitRetries(ctx)
+	// Every process must live through the whole of the last round.
+	for attempt := 0; attempt == 0 || r.youngest() > r.roundBegan; attempt++ {
+		Expect(attempt).To(BeNumerically("<=", spareRounds), "controllers keep exiting, so none can be judged for leaks; is the machine starved?")
+		r.play(ctx, r.mild)
+		if *duration >= thorough {
+			r.awaitRetries(ctx)
+		}
 	}
 	r.checkLevel(ctx)
 	r.checkCoverage()

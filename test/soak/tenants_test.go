@@ -104,13 +104,14 @@ func (r *run) onService(name string, weight int, fits func(*service) bool, do fu
 func (r *run) deleteChild(ctx context.Context, s *service, random *rand.Rand) {
 	which, deeper := random.IntN(1<<20), random.IntN(2)
 	cluster := r.record.snapshot()
-	children := cluster.ChildrenOf(s.uid)
+	families := cluster.Children()
+	children := families[s.uid]
 	if len(children) == 0 {
 		return
 	}
 	child := cluster[children[which%len(children)]]
 	for range 2 * deeper {
-		if below := cluster.ChildrenOf(child.GetUID()); len(below) > 0 {
+		if below := families[child.GetUID()]; len(below) > 0 {
 			child = cluster[below[which%len(below)]]
 		}
 	}

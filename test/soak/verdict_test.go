@@ -75,14 +75,14 @@ func (r *run) shortcomings(ctx context.Context) []error {
 	Eventually(r.record.reached, 5*time.Minute, 5*time.Millisecond).WithArguments(revision).Should(BeTrue(), "the record does not catch up with etcd")
 	cluster := r.record.snapshot()
 	var complaints []error
+	var goals []audit.Goal
 	for _, s := range r.services {
-		if err := cluster.Reached(r.goal(s, cluster)); err != nil {
-			complaints = append(complaints, err)
-		} else if s.wish != s.sent {
+		goals = append(goals, r.goal(s, cluster))
+		if s.wish != s.sent {
 			complaints = append(complaints, fmt.Errorf("%s has yet to be created", s.Key))
 		}
 	}
-	return append(complaints, cluster.Orphans(byTenant)...)
+	return slices.Concat(cluster.Unreached(goals...), cluster.Orphans(byTenant), complaints)
 }
 
 func (r *run) unrest(requests testenv.Requests) []error {

@@ -60,8 +60,8 @@ type Auditor struct {
 	mu       sync.Mutex
 	findings []error
 	tally    Tally
-	// living holds the services that nobody has asked to delete.
-	living     sets.Set[types.UID]
+	// running holds the services that are neither stopped nor being deleted.
+	running    sets.Set[types.UID]
 	workloads  map[types.UID]Workload
 	permits    map[permit]int
 	migrations map[types.UID]migration
@@ -70,7 +70,7 @@ type Auditor struct {
 // New returns an Auditor that has seen nothing.
 func New() *Auditor {
 	return &Auditor{
-		living: sets.New[types.UID](), workloads: map[types.UID]Workload{},
+		running: sets.New[types.UID](), workloads: map[types.UID]Workload{},
 		permits: map[permit]int{}, migrations: map[types.UID]migration{},
 	}
 }
@@ -100,11 +100,11 @@ func (a *Auditor) Observe(c Change) {
 }
 
 func (a *Auditor) followService(c Change) {
-	if c.Deleted || c.GetDeletionTimestamp() != nil {
-		a.living.Delete(c.GetUID())
-		return
+	if c.Deleted || c.GetDeletionTimestamp() != nil || c.GetAnnotations()[fixture.StopAnnotation] == "true" {
+		a.running.Delete(c.GetUID())
+	} else {
+		a.running.Insert(c.GetUID())
 	}
-	a.living.Insert(c.GetUID())
 	a.tally.Statuses++
 	if Condition(c.Object, "UpdatePending").Status == metav1.ConditionTrue {
 		a.tally.Held++

@@ -213,7 +213,7 @@ func TestOutcomes(t *testing.T) {
 				c.change(&goal)
 			}
 			orphans := cluster.Orphans(func(key audit.Key) bool { return key == service })
-			expect(t, errors.Join(append(orphans, cluster.Reached(goal))...), c.want)
+			expect(t, errors.Join(append(orphans, cluster.Unreached(goal)...)...), c.want)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,8 +22,8 @@ const bindingOwner = "quartet.serving.kserve.io/owner-uid"
 // Cluster holds the tenants' objects at one moment, and the ClusterRoleBindings made for them.
 type Cluster map[Key]client.Object
 
-func parentOf(obj client.Object) types.UID {
-	if KeyOf(obj).Kind == fixture.ClusterRoleBinding {
+func parentOf(key Key, obj client.Object) types.UID {
+	if key.Kind == fixture.ClusterRoleBinding {
 		return types.UID(obj.GetAnnotations()[bindingOwner])
 	}
 	return OwnerOf(obj)
@@ -36,22 +37,26 @@ func (c Cluster) Orphans(byTenant func(Key) bool) []error {
 	}
 	var orphans []error
 	for key, obj := range c {
-		if !byTenant(key) && !existing.Has(parentOf(obj)) {
+		if !byTenant(key) && !existing.Has(parentOf(key, obj)) {
 			orphans = append(orphans, fmt.Errorf("%s is an orphan", key))
 		}
 	}
 	return orphans
 }
 
-// ChildrenOf returns a service's children, in a fixed order.
-func (c Cluster) ChildrenOf(service types.UID) []Key {
-	var children []Key
+// Children returns the children of each owner, by its UID and in a fixed order.
+func (c Cluster) Children() map[types.UID][]Key {
+	children := map[types.UID][]Key{}
 	for key, obj := range c {
-		if service != "" && parentOf(obj) == service {
-			children = append(children, key)
+		if parent := parentOf(key, obj); parent != "" {
+			children[parent] = append(children[parent], key)
 		}
 	}
-	slices.SortFunc(children, func(a, b Key) int { return strings.Compare(a.String(), b.String()) })
+	for _, siblings := range children {
+		slices.SortFunc(siblings, func(a, b Key) int {
+			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind.Name, b.Kind.Name), cmp.Compare(a.Kind.APIVersion, b.Kind.APIVersion))
+		})
+	}
 	return children
 }
 
@@ -91,27 +96,32 @@ type WorkloadGoal struct {
 	Replicas int32
 }
 
-// Reached says how a service falls short of its goal.
-func (c Cluster) Reached(goal Goal) error {
-	service, exists := c[goal.Key]
-	var lack string
-	switch {
-	case !exists && goal.UID == "":
-	case !exists:
-		lack = "it does not exist"
-	case service.GetUID() != goal.UID:
-		lack = fmt.Sprintf("it was deleted, and lingers with the finalizers %q", service.GetFinalizers())
-	default:
-		for _, check := range []func(client.Object, Goal) string{statusLack, c.childrenLack, c.workloadsLack, c.poolLack} {
-			if lack = check(service, goal); lack != "" {
-				break
-			}
+// Unreached says how each service falls short of its goal, if it does.
+func (c Cluster) Unreached(goals ...Goal) (shortfalls []error) {
+	children := c.Children()
+	for _, goal := range goals {
+		if lack := c.lack(goal, children[goal.UID]); lack != "" {
+			shortfalls = append(shortfalls, fmt.Errorf("%s has not converged: %s", goal.Key, lack))
 		}
 	}
-	if lack == "" {
-		return nil
+	return shortfalls
+}
+
+func (c Cluster) lack(goal Goal, children []Key) string {
+	service, exists := c[goal.Key]
+	switch {
+	case !exists && goal.UID == "":
+		return ""
+	case !exists:
+		return "it does not exist"
+	case service.GetUID() != goal.UID:
+		return fmt.Sprintf("it was deleted, and lingers with the finalizers %q", service.GetFinalizers())
 	}
-	return fmt.Errorf("%s has not converged: %s", goal.Key, lack)
+	if have, want := sets.New(children...), sets.New(goal.Children...); !have.Equal(want) {
+		return fmt.Sprintf("it lacks %v, and should not have %v; %s",
+			want.Difference(have).UnsortedList(), have.Difference(want).UnsortedList(), cmp.Or(statusLack(service, goal), "its status hides that"))
+	}
+	return cmp.Or(statusLack(service, goal), c.workloadsLack(service, goal), c.poolLack(goal))
 }
 
 func statusLack(service client.Object, goal Goal) string {
@@ -126,14 +136,6 @@ func statusLack(service client.Object, goal Goal) string {
 		if c := Condition(service, notice); c.Type != "" && (c.Reason != "MirrorInUse" || !goal.MirrorInUse) {
 			return fmt.Sprintf("it has %s (%s: %s)", notice, c.Reason, c.Message)
 		}
-	}
-	return ""
-}
-
-func (c Cluster) childrenLack(_ client.Object, goal Goal) string {
-	have, want := sets.New(c.ChildrenOf(goal.UID)...), sets.New(goal.Children...)
-	if !have.Equal(want) {
-		return fmt.Sprintf("it lacks %v, and should not have %v", want.Difference(have).UnsortedList(), have.Difference(want).UnsortedList())
 	}
 	return ""
 }
@@ -164,7 +166,7 @@ func (c Cluster) workloadsLack(service client.Object, goal Goal) string {
 	return ""
 }
 
-func (c Cluster) poolLack(_ client.Object, goal Goal) string {
+func (c Cluster) poolLack(goal Goal) string {
 	route, ok := c[Key{fixture.HTTPRoute, goal.Namespace, goal.Name + "-kserve-route"}].(*gatewayv1.HTTPRoute)
 	if ok && goal.OnV1 && !OwnPools(route).Equal(sets.New(fixture.InferencePool)) {
 		return "its route has not moved to the v1 pool"

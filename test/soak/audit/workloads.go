@@ -120,10 +120,9 @@ func (a *Auditor) followWorkload(c Change, now Workload) []string {
 func (a *Auditor) judgeRemoval(p permit) []string {
 	a.tally.Removals++
 	switch {
-	case !a.living.Has(p.service):
 	case a.permits[p] > 0:
 		a.permits[p]--
-	default:
+	case a.running.Has(p.service):
 		return []string{"the workload was deleted unasked"}
 	}
 	return nil
