@@ -167,10 +167,10 @@ var _ = Describe("A package from a git clone", Label(needs.Package), Ordered, fu
 
 	It("installs first time on a bare cluster, and serves a completion", func(ctx SpecContext) {
 		page.Run(ctx, "Delete the models")
-		runScript(ctx, page, "kubectl delete -f dist/install.yaml")
+		runScript(ctx, page, `kubectl delete namespace "$NAMESPACE" --wait=false; kubectl delete -f dist/install.yaml`)
 		page.Run(ctx, "Delete the CRDs")
 		harness.Kubectl("delete", "crds", "--all")
-		harness.Kubectl("delete", "namespace", packageNamespace)
+		harness.Kubectl("wait", "--for=delete", "--timeout=4m", "namespace/"+packageNamespace)
 		Expect(harness.Kubectl("get", "crds,mutatingwebhookconfigurations,validatingwebhookconfigurations", "--output=name")).To(BeEmpty())
 
 		page.Run(ctx, "Install the chart's archive")
