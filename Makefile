@@ -16,7 +16,7 @@ TAGS := compat,e2e,soak
 # $(call tool,NAME) is the path of a pinned program, which is installed on first use.
 tool = "$$(go run ./hack/tool $(1))"
 # $(call files,PATTERN) is the project's files, committed or not.
-files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+files = $(or $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1))),$(error git lists no file that matches $(1); run this in a clone))
 
 .PHONY: help
 help: ## Show this list
@@ -28,7 +28,7 @@ demo: ## Serve a real model on a local cluster; KEEP=1 leaves it running
 
 .PHONY: build
 build: ## Build the controllers into bin/
-	go build -ldflags '$(LDFLAGS)' -o bin/ $(addprefix ./,$(wildcard cmd/*))
+	go build -buildvcs=false -ldflags '$(LDFLAGS)' -o bin/ $(addprefix ./,$(wildcard cmd/*))
 
 # These three take VERSION, PLATFORMS and REGISTRY, which make passes on in the environment.
 .PHONY: images package push
@@ -77,9 +77,9 @@ lint-go:
 python_files = $(call files,'*.py')
 python_source = $(call files,'*.py' ':!:*_test.py' ':!:*/test_*.py')
 lint-python:
-	$(if $(python_files),$(call tool,ruff) check $(python_files))
-	$(if $(python_files),$(call tool,ruff) format --check $(python_files))
-	$(if $(python_source),$(call tool,mypy) $(python_source))
+	$(call tool,ruff) check $(python_files)
+	$(call tool,ruff) format --check $(python_files)
+	$(call tool,mypy) $(python_source)
 
 lint-chart:
 	$(call tool,helm) lint --strict --quiet charts/quartet

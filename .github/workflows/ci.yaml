@@ -30,6 +30,13 @@ jobs:
       # The tests unpack promtool from a Debian package.
       - run: sudo apt-get update -qq
       - run: make ${{ matrix.target }}
+      - name: Save a failed soak's logs and history
+        if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: check-${{ strategy.job-index }}
+          path: /tmp/quartet-soak-*
+          if-no-files-found: ignore
 
   e2e:
     name: make e2e ${{ matrix.component }}
@@ -50,4 +57,14 @@ jobs:
         run: |
           sudo apt-get update -qq
           sed 's/#.*//' test/cluster/debian-packages.txt | xargs sudo apt-get install -qq --yes --no-install-recommends
+          sudo modprobe br_netfilter
       - run: sudo --preserve-env env "PATH=$PATH" make e2e COMPONENT=${{ matrix.component }}
+      - name: Make root's files readable
+        if: failure()
+        run: sudo chmod -R a+rX dist || true
+      - name: Save logs, events and objects
+        if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: e2e-${{ matrix.component || 'all' }}
+          path: dist/failures

@@ -335,6 +335,8 @@ var _ = Describe("The chart", func() {
 		Entry("a misspelt field of a container", "securityContext: {readOnlyRoot: true}", "readOnlyRoot"),
 		Entry("a misspelt field in a list", "poolMigrator: {tolerations: [{efect: NoSchedule}]}", "efect"),
 		Entry("a misspelt key of the ConfigMap", "config: {ingres: {}}", "ingres"),
+		Entry("a misspelt field of the ConfigMap", "config: {ingress: {kserveIngresGateway: a/b}}", "kserveIngresGateway"),
+		Entry("a misspelt field deep in the ConfigMap", "config: {credentials: {s3: {s3Regoin: a}}}", "s3Regoin"),
 		Entry("text for a switch", "isvcController: {enabled: 'false'}", "enabled"),
 		Entry("a tag for a digest", "workloadController: {image: {digest: latest}}", "digest"),
 		Entry("two namespaces in one item", "watchNamespaces: ['a,b']", "watchNamespaces"),

@@ -52,7 +52,7 @@ func Binary(ctx context.Context, component string) (path string, err error) {
 	_ = os.Remove(staged)
 	_ = os.Link(path, staged)
 	defer func() { _ = os.Remove(staged) }()
-	if _, err := output(goCommand(ctx, "build", "-o", staged, "./cmd/"+component)); err != nil {
+	if _, err := output(goCommand(ctx, "build", "-buildvcs=false", "-o", staged, "./cmd/"+component)); err != nil {
 		return "", fmt.Errorf("building %s: %w", component, err)
 	}
 	if err := os.Rename(staged, path); err != nil {
