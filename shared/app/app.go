@@ -49,6 +49,8 @@ type App struct {
 	DryRun bool
 
 	guard *takeover.Guard
+	// succeeded is closed once a new leader's caches have caught up. It is nil if nobody is elected.
+	succeeded chan struct{}
 	// first is the reconciler of services, which `plan` calls.
 	first reconcile.Reconciler
 }
@@ -70,7 +72,7 @@ func (a *App) Control(name string, r reconcile.Reconciler, sources ...source.Sou
 	for _, src := range sources {
 		b = b.WatchesRawSource(src)
 	}
-	return b.Complete(quietAtShutdown(a.guard.Hold(tracker.Track(r))))
+	return b.Complete(quietAtShutdown(a.afterSuccession(a.guard.Hold(tracker.Track(r)))))
 }
 
 // quietAtShutdown keeps the passes that a shutdown cuts short out of the log and the error metrics.
@@ -116,6 +118,9 @@ func run(ctx context.Context, c Component, scheme *runtime.Scheme, opts *options
 		return err
 	}
 	if err := a.addGuard(c, opts); err != nil {
+		return err
+	}
+	if err := a.addSuccession(c); err != nil {
 		return err
 	}
 	if err := c.Setup(a); err != nil {

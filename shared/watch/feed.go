@@ -96,6 +96,7 @@ func (s *Set) Start(ctx context.Context) error {
 		case err != nil:
 			log.FromContext(ctx).Error(err, "Cannot watch the cluster; will retry")
 		case s.Ready(nil) != nil:
+			s.currentAt = time.Now().Add(freshFor)
 			close(s.synced)
 		}
 		select {

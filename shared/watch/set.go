@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
@@ -27,6 +28,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
@@ -78,6 +80,12 @@ type Set struct {
 	noWrites bool
 	synced   chan struct{}
 	recheck  chan struct{}
+
+	// inputs are the caches of our own kinds, which held all that was stored at currentAt. That is
+	// guarded by catchingUp, a lock that can be given up on.
+	inputs     []*Cache
+	currentAt  time.Time
+	catchingUp chan struct{}
 }
 
 var _ Reader = (*Set)(nil)
@@ -91,6 +99,8 @@ func NewSet(mgr manager.Manager, scope Scope) (*Set, error) {
 		named:   map[schema.GroupVersionKind]*named{},
 		synced:  make(chan struct{}),
 		recheck: make(chan struct{}, 1),
+
+		catchingUp: make(chan struct{}, 1),
 	}
 	s.reads = newReadIndex(s.release)
 	return s, mgr.Add(s)
@@ -109,6 +119,9 @@ func (s *Set) Cache(kind Kind) *Cache {
 func (s *Set) PrivateCache(kind Kind) *Cache {
 	c := &Cache{}
 	c.feed = s.addFeed(kind, c.start)
+	if c.gvk.Group == api.Group {
+		s.inputs = append(s.inputs, c)
+	}
 	return c
 }
 

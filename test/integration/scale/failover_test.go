@@ -7,8 +7,10 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
 )
@@ -74,7 +76,7 @@ var _ = Describe("With two replicas of each", Ordered, func() {
 			p.standby.ResetRequests()
 			allowElection()
 			env.Await(own)
-			fillsCache := func(r testenv.Request) bool { return r.Verb == "list" || r.Verb == "watch" }
+			fillsCache := func(r testenv.Request) bool { return r.Verb == "watch" || r.Verb == "list" && r.Group != api.Group }
 			Expect(p.standby.Requests().Where(fillsCache)).To(BeEmpty(), "the standby's caches were not warm")
 
 			after := holders("quartet-")
@@ -84,3 +86,38 @@ var _ = Describe("With two replicas of each", Ordered, func() {
 		})
 	}
 })
+
+var _ = DescribeTable("A successor whose view of a service is behind does not undo an edit", func(component testenv.Component, deployment, edit string) {
+	ns := env.Namespace()
+	service := fixture.LLMService(ns, "chat").Route().Scheduler().Obj()
+	image := func() string {
+		return testenv.Await[appsv1.Deployment](env, ns, deployment).Spec.Template.Spec.Containers[0].Image
+	}
+	first, second := env.Run(component, shortLease), env.NewProcess(component, shortLease)
+	env.Create(service)
+	before := image()
+
+	By("keeping the second replica out of the election, and breaking its watch of services alone")
+	allowElection := second.FailRequests(http.StatusServiceUnavailable, func(r testenv.Request) bool { return isLease(r) && (r.Verb == "create" || r.Verb == "update") })
+	second.Start()
+	mendWatch := second.FailRequests(http.StatusServiceUnavailable, func(r testenv.Request) bool {
+		return r.Resource == "llminferenceservices" && !r.IsWrite()
+	})
+	second.CutOff()
+	second.Reconnect()
+
+	env.Patch(service, edit, "example.com/edited:1")
+	Eventually(image).ShouldNot(Equal(before))
+	first.Kill()
+	allowElection()
+	Eventually(second.Logs).Should(ContainSubstring("Waiting for a cache to catch up"))
+	Expect(image()).To(Equal("example.com/edited:1"))
+
+	mendWatch()
+	second.AwaitIdle()
+	Expect(second.Requests().Writes().For("deployments")).To(BeEmpty())
+},
+	Entry("as a new leader", testenv.WorkloadController, "chat-kserve", `spec: {template: {containers: [{name: main, image: %q}]}}`),
+	Entry("as a slot's new holder", testenv.RouterController, "chat-kserve-router-scheduler",
+		`spec: {router: {scheduler: {template: {containers: [{name: main, image: %q}]}}}}`),
+)

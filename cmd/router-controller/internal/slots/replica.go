@@ -43,6 +43,8 @@ type replica struct {
 	log    logr.Logger
 	synced <-chan struct{}
 	client coordinationclient.LeasesGetter
+	// catchUp is watch.Set.CatchUp.
+	catchUp func(context.Context) error
 
 	component, namespace string
 	// identity holds all of the process's Leases, and memberName names its own.
@@ -65,6 +67,7 @@ func newReplica(a *app.App, g *gate) (*replica, error) {
 	id := string(uuid.NewUUID())
 	return &replica{
 		timing: timing{a.Election.LeaseDuration}, gate: g, log: a.GetLogger().WithName("slots"), synced: a.Watches.Synced(), client: leases,
+		catchUp:   a.Watches.CatchUp,
 		component: a.Name, namespace: a.SystemNamespace, identity: host + "_" + id, memberName: "quartet-" + a.Name + "-member-" + id,
 	}, nil
 }

@@ -78,6 +78,7 @@ func (c *cluster) start() *node {
 	// Later names sort first, so that order by name cannot pass for order by age.
 	name := fmt.Sprint("member-", 999-c.started)
 	r := &replica{timing: timing{15 * time.Second}, gate: g, log: logr.Discard(), synced: synced, client: &n.link, identity: name, memberName: name}
+	r.catchUp = context.Context.Err
 
 	var running sync.WaitGroup
 	working, exit := context.WithCancel(context.Background())

@@ -74,7 +74,9 @@ func (t *term) run() {
 	}()
 	select {
 	case held := <-won:
-		t.serve(held)
+		if t.caughtUp(held) {
+			t.serve(held)
+		}
 	case <-t.wanted.Done():
 	case <-electing.Done():
 	}
@@ -86,6 +88,15 @@ func (t *term) run() {
 	if err := t.lock.release(ctx); err != nil {
 		t.log.Error(err, "Cannot release a slot; its Lease will expire", "slot", t.slot)
 	}
+}
+
+// caughtUp waits until the caches show what the slot's last holder acted on, for as long as the slot is
+// held and wanted.
+func (t *term) caughtUp(held context.Context) bool {
+	ctx, cancel := context.WithCancel(t.wanted)
+	defer cancel()
+	defer context.AfterFunc(held, cancel)()
+	return t.catchUp(ctx) == nil
 }
 
 // serve keeps the gate open until the slot is lost or no longer wanted, and drains it.
