@@ -15,7 +15,6 @@ import (
 
 	"github.com/quartet-serving/quartet/test/e2e/harness"
 	"github.com/quartet-serving/quartet/test/fixture"
-	"github.com/quartet-serving/quartet/test/images"
 	"github.com/quartet-serving/quartet/test/stack"
 )
 
@@ -39,8 +38,8 @@ model: {name: chat}
 storageInitializer: {enabled: false}
 template:
   containers:
-  - {name: main, image: %q, command: [/bin/sh, -ec, %q], startupProbe: {periodSeconds: 1, failureThreshold: 300}}
-`, images.BusyboxName, script)
+  - %s
+`, shellServer(script))
 }
 
 // answerers sends requests to baseURL/who, and counts them by who answered, or by the error status.

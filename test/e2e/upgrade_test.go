@@ -42,8 +42,8 @@ template:
   - name: storage-initializer
     env: [{name: HF_ENDPOINT, value: %q}, {name: STORAGE_ALLOW_PATTERNS, value: '["config.json"]'}]
   containers:
-  - {name: main, image: %q, command: [/bin/sh, -ec, %q], startupProbe: {periodSeconds: 1, failureThreshold: 300}}
-`, "http://"+cluster.HubAddress, images.BusyboxName, fileServer).Obj()
+  - %s
+`, "http://"+cluster.HubAddress, shellServer(fileServer)).Obj()
 }
 
 // serveModel returns the URI of a model of one small file, which pods can fetch until the spec ends.
@@ -63,7 +63,7 @@ func serveModel() string {
 // classicServer is a predictor's container, as YAML.
 func classicServer(model string) string {
 	return fmt.Sprintf(`{name: kserve-container, image: %q, command: [/bin/sh, -ec, %q], env: [{name: STORAGE_URI, value: %q}], `+
-		`ports: [{containerPort: 8000}], readinessProbe: {httpGet: {path: /health, port: 8000}, periodSeconds: 1, timeoutSeconds: 5}, `+
+		`ports: [{containerPort: 8000}], readinessProbe: {httpGet: {path: /health, port: 8000}, periodSeconds: 1, timeoutSeconds: 30}, `+
 		`resources: {requests: {cpu: 10m, memory: 16Mi}}}`, images.BusyboxName, fileServer, model)
 }
 

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,14 +15,21 @@ import (
 	"github.com/quartet-serving/quartet/test/images"
 )
 
+// shellServer is a main container that runs a script, as YAML. Its probes are patient, because a
+// busy node must not take the pod out of its Service.
+func shellServer(script string) string {
+	return fmt.Sprintf(`{name: main, image: %q, command: [/bin/sh, -ec, %q], startupProbe: {periodSeconds: 1, failureThreshold: 300}, `+
+		`readinessProbe: {timeoutSeconds: 30}, livenessProbe: {timeoutSeconds: 30}}`, images.BusyboxName, script)
+}
+
 // shellService begins a service whose server is a shell script, with no model to download.
 func shellService(namespace, script string) *fixture.Builder {
 	return fixture.LLMService(namespace, "chat").Spec(`
 storageInitializer: {enabled: false}
 template:
   containers:
-  - {name: main, image: %q, command: [/bin/sh, -ec, %q], startupProbe: {periodSeconds: 1, failureThreshold: 300}}
-`, images.BusyboxName, script)
+  - %s
+`, shellServer(script))
 }
 
 var _ = Describe("A service's workload", Label("workload-controller"), func() {
