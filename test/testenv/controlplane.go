@@ -5,7 +5,6 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/onsi/ginkgo/v2"
@@ -25,9 +24,7 @@ func makeRestartable(server *envtest.APIServer) {
 	ginkgo.GinkgoHelper()
 	host, port, err := net.SplitHostPort(FreeAddress())
 	must(err)
-	server.Address = host
-	server.SecurePort, err = strconv.Atoi(port)
-	must(err)
+	server.Address, server.Port = host, port
 	server.CertDir = ginkgo.GinkgoT().TempDir()
 	// It would otherwise wait a minute for its watches to end.
 	server.Configure().Set("shutdown-watch-termination-grace-period", "1s").Set("shutdown-send-retry-after", "true")
