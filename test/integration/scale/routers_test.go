@@ -225,7 +225,7 @@ var _ = Describe("A single router", func() {
 	It("refuses a duration that a Lease cannot hold", func() {
 		router := env.NewProcess(testenv.RouterController, "--leader-elect-lease-duration=4500ms")
 		router.Launch()
-		Expect(router.AwaitExit()).To(Equal(1))
+		Expect(router.AwaitExit()).To(Equal(2))
 		Expect(router.Logs()).To(ContainSubstring("--leader-elect-lease-duration is 4.5s; it must be a whole number of seconds"))
 	})
 })
