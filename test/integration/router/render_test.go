@@ -35,7 +35,12 @@ var _ = Describe("The render command", func() {
 		Expect(err).NotTo(HaveOccurred(), "%s", out)
 		for _, service := range env.List(fixture.LLMInferenceService, ns) {
 			env.MarkAvailable(fixture.Deployment.Named(ns, service.GetName()+"-kserve"))
-			env.Accept(routeOf(&service))
+			// A member's route changes when its peer comes up, and a gateway would accept each version.
+			Eventually(func() *unstructured.Unstructured {
+				env.Accept(routeOf(&service))
+				env.Get(&service)
+				return &service
+			}).Should(testenv.HaveCondition("Ready", "True", ""))
 		}
 
 		printed, complaints, err := render(ctx, "", "-n", ns, "-f", path)
