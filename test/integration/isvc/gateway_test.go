@@ -125,6 +125,56 @@ var _ = Describe("A canary", func() {
 		Expect(template("m-v2-predictor")).To(Equal(trial))
 	})
 
+	DescribeTable("has a share only while it is ready, in routes that otherwise stay as they are", Label("bad-day"), func(edit, reason string, prepare func()) {
+		env.SetConfig("ingress", useGateway)
+		service := serveByGateway(sklearn("m").Spec(canary, 25))
+		markAvailable("m-v2-predictor")
+		Eventually(weights).WithArguments("m").Should(HaveLen(2))
+		env.Annotate(route("m"), "example.com/theirs", "kept")
+		before := route("m")
+		expectWeights := func(want ...string) {
+			GinkgoHelper()
+			for _, name := range []string{"m", "m-predictor"} {
+				Eventually(weights).WithArguments(name).Should(Equal(want))
+			}
+			Eventually(statusOf).WithArguments(service).Should(HaveField("CanaryStatuses", ConsistOf(HaveField("Ready", len(want) > 1))))
+		}
+
+		prepare()
+		env.Patch(service, "spec: {predictor: {timeout: 5, %s}}", edit)
+		env.AwaitCondition(service, "Ready", "False", reason)
+		env.MarkFailing(deployment("m-v2-predictor"), "", "")
+		expectWeights("m-predictor=1")
+		Expect(route("m").Spec.Rules[0].Timeouts).To(Equal(before.Spec.Rules[0].Timeouts))
+
+		markAvailable("m-v2-predictor")
+		expectWeights("m-predictor=75", "m-v2-predictor=25")
+		Expect(route("m")).To(And(HaveField("Spec", before.Spec), HaveField("Labels", before.Labels), HaveField("Annotations", before.Annotations)))
+	},
+		Entry("because the spec does not parse", "volumes: [{nmae: v}]", "InvalidSpec", func() {}),
+		Entry("because the pods cannot be rendered", "model: {ports: [{containerPort: 8080}, {containerPort: 80}]}", "InvalidSpec", func() {}),
+		Entry("because the ConfigMap is broken", "", "InvalidConfigMap", func() { env.SetConfig("ingress", `{"`); controller.AwaitIdle() }),
+		Entry("because an earlier write is rejected", "model: {args: [-v]}", "ChildRejected", func() { reject("deployments") }),
+		Entry("because the stable predictor is not ready", "", "", func() { env.MarkFailing(deployment("m-predictor"), "", ""); controller.AwaitIdle() }),
+	)
+
+	It("gets its first share while the spec is invalid, also after a restart", Label("bad-day"), func() {
+		env.SetConfig("ingress", useGateway)
+		service := serveByGateway(sklearn("m").Spec(canary, 25))
+		env.Patch(service, "spec: {canary: null, predictor: {volumes: [{nmae: v}]}}")
+		env.AwaitCondition(service, "Ready", "False", "InvalidSpec")
+		controller.Restart()
+		markAvailable("m-v2-predictor")
+		Eventually(weights).WithArguments("m").Should(Equal([]string{"m-predictor=75", "m-v2-predictor=25"}))
+
+		By("losing its routes for good once it is private")
+		env.Patch(service, "metadata: {labels: {%s: cluster-local}}", visibilityLabel)
+		env.MarkFailing(deployment("m-v2-predictor"), "", "")
+		env.AwaitGone(fixture.HTTPRoute.Named(ns, "m"))
+		controller.AwaitIdle()
+		Expect(env.List(fixture.HTTPRoute, ns)).To(BeEmpty())
+	})
+
 	It("does not shrink the stable predictor behind an Ingress, and says why", func() {
 		service := serve(sklearn("m").Spec(canary, 25))
 		markAvailable("m-v2-predictor")

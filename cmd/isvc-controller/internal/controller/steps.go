@@ -89,16 +89,23 @@ func (o observer) observe(ctx context.Context, service *driver.Service) (*plan.O
 
 func render(seen *plan.Observed) driver.Plan[rendered] {
 	var p driver.Plan[rendered]
-	if !unmanaged(seen) && seen.Exposure() == network.Private {
+	if unmanaged(seen) {
+		p.Groups = append(p.Groups, driver.Keep(driver.All, seen.Invalid))
+		return p
+	}
+	if seen.Exposure() == network.Private {
 		// A service that is no longer public loses its routes even if the rest cannot be rendered or written.
 		p.Groups = append(p.Groups, driver.Remove(plan.IsRoute))
 	}
+	// Whatever keeps a route as it is, a canary has a share in it only while it is ready.
+	reweighted := seen.Reweighted()
 	wanted, err := plan.Render(seen, report.Readiness(seen))
 	if err != nil {
-		p.Groups = append(p.Groups, driver.Keep(driver.All, err))
+		p.Groups = append(p.Groups, driver.Apply(reweighted...), driver.Keep(driver.All, err))
 		return p
 	}
-	p.Groups = append(p.Groups, driver.Apply(wanted.Children...))
+	kept := slices.DeleteFunc(slices.Clone(reweighted), func(route client.Object) bool { return !wanted.KeepsRoute(seen.Route(route)) })
+	p.Groups = append(p.Groups, driver.Apply(wanted.Children...), driver.Apply(kept...), driver.Fallback(reweighted...))
 	if wanted.RouteErr != nil {
 		p.Groups = append(p.Groups, driver.Keep(plan.IsRoute, wanted.RouteErr))
 	}

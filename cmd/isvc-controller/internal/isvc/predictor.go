@@ -80,7 +80,7 @@ func (s *Service) addPredictor(p predictor, canary *Canary) error {
 		StorageContainer: ptr.Deref(spec.StorageContainerName, ""), Canary: canary, Inputs: podInputs(p.content),
 	}
 	if spec.Name != "" {
-		c.Name = s.Name + "-" + spec.Name + "-predictor"
+		c.Name = NamedPredictor(s.Name, spec.Name)
 	}
 	switch model := c.Model; {
 	case model == nil:

@@ -134,6 +134,9 @@ func (s *Service) Canaries() []*Component {
 // UnnamedPredictor is the name of the objects of a predictor that has no name of its own.
 func (s *Service) UnnamedPredictor() string { return s.Name + "-predictor" }
 
+// NamedPredictor is the name of the objects of a canary, or of a predictor that has a name.
+func NamedPredictor(service, name string) string { return service + "-" + name + "-predictor" }
+
 // WorkerSuffix ends the name of a multi-node predictor's second Deployment.
 const WorkerSuffix = "-worker"
 

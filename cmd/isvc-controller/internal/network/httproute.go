@@ -45,6 +45,7 @@ func (t Topology) httpRoutes(h hosts) ([]Route, error) {
 		for _, host := range hostnames {
 			route.Spec.Hostnames = append(route.Spec.Hostnames, gatewayv1.Hostname(host))
 		}
+		FollowReadiness(route, t.isReady)
 		routes = append(routes, Route{Object: route, Title: title, Waits: waits})
 	}
 	for _, c := range t.Service.Stable() {
@@ -164,7 +165,11 @@ func (t Topology) defaultTimeout() int64 {
 	return defaultTimeoutSeconds
 }
 
-// backends gives each ready canary its share of the stable predictor's requests.
+func (t Topology) isReady(service string) bool {
+	return slices.ContainsFunc(t.Service.Components, func(c *isvc.Component) bool { return t.Services[c.Name].Name == service && t.Ready[c.Name] })
+}
+
+// backends gives each canary its share of the stable predictor's requests.
 func (t Topology) backends(c *isvc.Component, port int32) []gatewayv1.HTTPBackendRef {
 	backend := func(name string) gatewayv1.HTTPBackendRef {
 		return gatewayv1.HTTPBackendRef{BackendRef: gatewayv1.BackendRef{BackendObjectReference: gatewayv1.BackendObjectReference{
@@ -173,7 +178,7 @@ func (t Topology) backends(c *isvc.Component, port int32) []gatewayv1.HTTPBacken
 	}
 	backends := []gatewayv1.HTTPBackendRef{backend(c.Name)}
 	for _, canary := range t.Service.Canaries() {
-		if c == t.Service.Predictor() && t.Ready[canary.Name] {
+		if c == t.Service.Predictor() {
 			share := backend(t.Services[canary.Name].Name)
 			share.Weight = new(canary.Canary.Percent)
 			backends[0].Weight = new(*cmp.Or(backends[0].Weight, new(int32(100))) - canary.Canary.Percent)

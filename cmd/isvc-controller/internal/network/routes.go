@@ -77,7 +77,7 @@ type Route struct {
 	Title string
 	// Own says that it leads to a transformer's or an explainer's own host.
 	Own bool
-	// Waits is true while a component behind it is not ready. It is then neither made nor changed.
+	// Waits is true while a component behind it is not ready. It is then not made, and only its shares change.
 	Waits bool
 }
 

@@ -20,7 +20,6 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
-	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/modelcache"
 	"github.com/quartet-serving/quartet/internal/podneeds"
 	"github.com/quartet-serving/quartet/internal/visibility"
@@ -181,9 +180,9 @@ func (o *Observed) readPart(ctx context.Context, reader watch.Reader, c *isvc.Co
 
 // chooseRuntime leaves a part that has no usable runtime with the one that its pods were made from, if that is known.
 func (o *Observed) chooseRuntime(reader watch.Reader, part *Part) {
-	c, live := part.Component, o.Deployment(part.Component.Name)
+	c := part.Component
 	// Ready is also False for a rejected write or route, while the pods go on serving.
-	serves := status.IsTrue(o.Previous.Conditions, status.Ready) || (live != nil && health.Deployment(live, health.Independent).HasReadyPod)
+	serves := status.IsTrue(o.Previous.Conditions, status.Ready) || o.HasReadyPod(c.Name)
 	previous, hold := o.previousChoice(c), names.OptedOut(o.Service) && serves
 	choice, err := o.catalog.Choose(runtimes.AskOf(c), previous, o.rollout(), hold)
 	if err != nil {

@@ -299,7 +299,7 @@ func (r *renderer) addRoutes() {
 		case !route.Waits:
 			r.add(route.Object)
 		case live == nil:
-		case r.Steps[r.Service.Predictor().Name].Front == nil && slices.ContainsFunc(network.Backends(live), r.mustLeaveRoutes):
+		case r.Steps[r.Service.Predictor().Name].Front == nil && slices.ContainsFunc(network.Backends(live), r.isLeaving):
 			r.add(route.Object)
 		default:
 			r.add(live)
@@ -307,11 +307,9 @@ func (r *renderer) addRoutes() {
 	}
 }
 
-// mustLeaveRoutes reports whether a Service is about to go, or is that of a canary with no ready pod.
-func (r *renderer) mustLeaveRoutes(service string) bool {
-	return !slices.ContainsFunc(r.Service.Components, func(c *isvc.Component) bool {
-		return r.serviceName(c) == service && (c.Canary == nil || r.ready[c.Name])
-	})
+// isLeaving reports whether a Service is that of a component which the spec no longer has.
+func (r *renderer) isLeaving(service string) bool {
+	return !slices.ContainsFunc(r.Service.Components, func(c *isvc.Component) bool { return r.serviceName(c) == service })
 }
 
 // offerModels finds the names by which the OpenAI endpoint can offer the service. That endpoint reaches

@@ -11,7 +11,6 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
-	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/names"
 )
@@ -25,7 +24,7 @@ const retireAfter = 5 * time.Second
 
 // leaving returns the Deployments that the spec no longer has, and that can still answer requests.
 func (o *Observed) leaving() []*appsv1.Deployment {
-	return slices.DeleteFunc(o.unwanted(), func(d *appsv1.Deployment) bool { return !health.Deployment(d, health.Independent).HasReadyPod })
+	return slices.DeleteFunc(o.unwanted(), func(d *appsv1.Deployment) bool { return !o.HasReadyPod(d.Name) })
 }
 
 // Superseded returns the live routes that are of another kind than the wanted ones.

@@ -26,10 +26,10 @@ func Readiness(o *plan.Observed) map[string]bool {
 		return ready
 	}
 	for _, c := range o.Service.Components {
-		if workloads := workloadsOf(o, c, nil); c.Canary == nil {
-			ready[c.Name] = componentCondition(o, c, workloads).Status == metav1.ConditionTrue
+		if c.Canary == nil {
+			ready[c.Name] = componentCondition(o, c, workloadsOf(o, c, nil)).Status == metav1.ConditionTrue
 		} else {
-			ready[c.Name] = workloads[0].HasReadyPod
+			ready[c.Name] = o.HasReadyPod(c.Name)
 		}
 	}
 	return ready
@@ -148,13 +148,26 @@ func join(head, worker api.Condition) api.Condition {
 	return joined
 }
 
+// canaries returns those of the spec or, while that does not parse, those that were last reported.
+func (r *reporter) canaries() (canaries []*isvc.Component) {
+	if r.Service != nil {
+		return r.Service.Canaries()
+	}
+	for _, last := range r.Previous.CanaryStatuses {
+		canaries = append(canaries, &isvc.Component{
+			Name: isvc.NamedPredictor(r.Stored.GetName(), last.Name), Canary: &isvc.Canary{Name: last.Name, Percent: last.TrafficPercent},
+		})
+	}
+	return canaries
+}
+
 func (r *reporter) reportCanaries() {
 	r.out.CanaryStatuses = nil
-	ready := Readiness(r.Observed)
 	var waiting []string
-	for _, c := range r.Service.Canaries() {
-		r.out.CanaryStatuses = append(r.out.CanaryStatuses, v1beta1.CanaryStatus{Name: c.Canary.Name, Ready: ready[c.Name], TrafficPercent: c.Canary.Percent})
-		if !ready[c.Name] {
+	for _, c := range r.canaries() {
+		ready := r.HasReadyPod(c.Name)
+		r.out.CanaryStatuses = append(r.out.CanaryStatuses, v1beta1.CanaryStatus{Name: c.Canary.Name, Ready: ready, TrafficPercent: c.Canary.Percent})
+		if !ready {
 			waiting = append(waiting, fmt.Sprintf("canary %s gets no traffic: %s", c.Canary.Name, workloadCondition("", r.workloads(c)[0]).Message))
 		}
 	}

@@ -160,11 +160,11 @@ func (r *reporter) reportRunning() {
 	r.set(status.False(Stopped, "", ""))
 	r.set(status.Unknown(IngressReady, status.ReasonProgressing, "no route is created until the other conditions are fixed"))
 	if r.Service == nil {
-		r.keep(append(inputs, CanaryPredictorReady, reasons.AsleepCondition)...)
+		r.keep(append(inputs, reasons.AsleepCondition)...)
 	} else {
 		r.reportComponents()
-		r.reportCanaries()
 	}
+	r.reportCanaries()
 	if r.Plan == nil {
 		r.keep(append(planned, IngressReady)...)
 	} else {
