@@ -49,10 +49,13 @@ func Service(c *isvc.Component, meta metav1.ObjectMeta, pod *corev1.PodSpec, cfg
 	return service, nil
 }
 
-// Placeholder stands in for the Service of a component that has no pods yet. It is not written.
+// Placeholder stands in for a Service that is absent and cannot be rendered. It is not written.
 func Placeholder(name, namespace string) *corev1.Service {
 	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace}}
 }
+
+// IsPlaceholder reports whether Placeholder made a Service. Every other has a port.
+func IsPlaceholder(s *corev1.Service) bool { return len(s.Spec.Ports) == 0 }
 
 func servicePorts(c *isvc.Component, declared []corev1.ContainerPort) ([]corev1.ServicePort, error) {
 	if len(declared) == 0 {

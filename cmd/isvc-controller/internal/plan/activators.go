@@ -36,7 +36,7 @@ const applied = "applied"
 // Activators returns what package autoscale reads.
 func (l Live) Activators() autoscale.Live { return autoscale.Live{Children: l.Children, Pods: l.Pods} }
 
-func activatorOf(c *isvc.Component) string { return names.Child(c.Name, "-activator") }
+func activatorOf(workload string) string { return names.Child(workload, "-activator") }
 
 // implication returns the value of ImpliedKey. An upgrade or a new default must start and rescale nothing,
 // so it is applied only to a service that is new, or has been edited, resumed or released since.
@@ -93,7 +93,7 @@ func (o *Observed) chooseScalers() error {
 		}
 		class, asksForHPA := annotations[isvc.AutoscalerClassAnnotation], autoscale.AsksForHPA(&c.ComponentExtensionSpec, annotations)
 		// While the ConfigMap cannot be read, its default may be what started this activator.
-		kept := o.Config.Err(config.KeyAutoscaler, config.KeyDeploy) != nil && children.Get[coordinationv1.Lease](o.Children, activatorOf(c)) != nil
+		kept := o.Config.Err(config.KeyAutoscaler, config.KeyDeploy) != nil && children.Get[coordinationv1.Lease](o.Children, activatorOf(c.Name)) != nil
 		requests := autoscale.IsRequestMetric(autoscale.Metric(&c.ComponentExtensionSpec, annotations)) || (!asksForHPA && (o.forKnative || configured || kept))
 		if class == "" && c.Worker == nil && (requests || o.forKnative) {
 			if o.Implied = o.implication(); o.Implied != applied {
@@ -128,7 +128,7 @@ func (r *renderer) scaleOnRequests() {
 	// A predictor follows the components that call it, so those come first.
 	for _, c := range slices.Backward(r.Service.Stable()) {
 		t := autoscale.Target{
-			Name: activatorOf(c), Labels: map[string]string{isvc.NameLabel: r.Service.Name, isvc.ComponentLabel: string(c.Type)},
+			Name: activatorOf(c.Name), Labels: map[string]string{isvc.NameLabel: r.Service.Name, isvc.ComponentLabel: string(c.Type)},
 			Settings: c.Requests, Workload: c.Name, Service: c.Name, Models: []string{r.Service.Name},
 		}
 		if len(r.OpenAI.Models) > 0 {
@@ -137,7 +137,7 @@ func (r *renderer) scaleOnRequests() {
 		if c.Type == v1beta1.PredictorComponent {
 			t.Follows = callers
 		}
-		if r.Steps[c.Name].Parked {
+		if r.Steps[c.Name].Parked || r.frozen[c.Name] {
 			continue
 		}
 		if c.Requests != nil && ptr.Deref(c.TimeoutSeconds, 0) > 0 && r.Activators().Of(t.Name).Orders.Direct && !network.HasTimeouts(r.Config, r.exposure) {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/names"
 )
@@ -60,8 +61,11 @@ func (r *renderer) addAddress() {
 		return
 	}
 	own, live := r.services[predictor], children.Get[corev1.Service](r.Live.Children, r.Address)
-	if live != nil && (r.Steps[predictor].Front != nil || slices.Contains(children.All[*corev1.Service](r.Live.Children), own)) {
+	if live != nil && (r.Steps[predictor].Front != nil || r.frozen[predictor] || slices.Contains(children.All[*corev1.Service](r.Live.Children), own)) {
 		r.add(live)
+		return
+	}
+	if network.IsPlaceholder(own) {
 		return
 	}
 	service := &corev1.Service{

@@ -27,25 +27,24 @@ func tenantsMistake(err error) bool {
 	return p == nil || p.Reason == problem.InvalidSpec
 }
 
+// blocksAll reports whether an error keeps everything from being written. A service that has nothing yet
+// starts whole or not at all, so that no pod holds resources for a service that cannot answer.
+func (r *renderer) blocksAll(err error) bool {
+	return tenantsMistake(err) || r.Live.Children.Len() == len(children.All[*appsv1.ControllerRevision](r.Live.Children))
+}
+
 // block records an error that the rest of the service is rendered in spite of.
 func (r *renderer) block(c *isvc.Component, err error) {
 	r.Err, r.Current = cmp.Or(r.Err, blame(c, err)), false
 }
 
 // pinBlocked is pin for a component whose pods cannot be rendered. Those that run keep their template, and
-// are scaled and routed as ever. It returns nil if none run, and the cause if nothing may go on.
+// are scaled and routed as ever. It returns the cause if nothing may go on.
 func (r *renderer) pinBlocked(part Part, cause error) (*pinned, error) {
 	c, live := part.Component, r.Deployment(part.Component.Name)
-	switch {
-	case live == nil && c != r.Service.Predictor() && !tenantsMistake(cause) && r.Deployment(r.Service.Predictor().Name) != nil:
-		// The routes wait for this component, and need only its Service's name.
-		r.services[c.Name] = network.Placeholder(r.serviceName(c), r.Service.Namespace)
-		r.addLive(c, func(client.Object) bool { return true })
-		r.block(c, cause)
-		return nil, nil
-	case live == nil, r.serving(c.Name).handingOver(), c.Model != nil && part.Runtime == nil,
-		c.Worker != nil && r.Deployment(c.WorkerName()) == nil:
-		return nil, cause
+	lost := slices.ContainsFunc(c.Workloads(), func(name string) bool { return r.Deployment(name) == nil })
+	if lost || r.serving(c.Name).handingOver() || (c.Model != nil && part.Runtime == nil) {
+		return r.freeze(part, cause)
 	}
 
 	w := &pods.Workloads{Main: r.unrendered(part, live)}
@@ -89,19 +88,26 @@ func (r *renderer) unrendered(part Part, live *appsv1.Deployment) *appsv1.Deploy
 	return d
 }
 
-// service renders a component's Service, or keeps the live one while the ConfigMap cannot say which kind it is.
-func (r *renderer) service(c *isvc.Component, meta metav1.ObjectMeta, pod *corev1.PodSpec) (*corev1.Service, error) {
+// service renders a component's Service. It keeps the live one while the component is frozen, or the
+// ConfigMap cannot say which kind it is.
+func (r *renderer) service(p *pinned) (*corev1.Service, error) {
+	c, meta := p.Component, p.meta
 	meta.Name = r.serviceName(c)
-	service, err := network.Service(c, meta, pod, r.Config)
-	live := children.Get[corev1.Service](r.Live.Children, r.serviceName(c))
+	live := r.liveService(c)
+	if live != nil && r.frozen[c.Name] {
+		return live, nil
+	}
+	service, err := network.Service(c, meta, &p.Main.Spec.Template.Spec, r.Config)
 	switch {
 	case err == nil:
 		if c == r.Service.Predictor() && r.clusterIP != nil {
 			service.Spec.ClusterIP = *r.clusterIP
 		}
 		return service, nil
-	case live == nil, tenantsMistake(err), r.serving(c.Name).handingOver():
+	case tenantsMistake(err):
 		return nil, err
+	case live == nil:
+		return network.Placeholder(meta.Name, meta.Namespace), nil
 	}
 	if r.Err == nil {
 		r.block(c, err)
@@ -109,11 +115,8 @@ func (r *renderer) service(c *isvc.Component, meta metav1.ObjectMeta, pod *corev
 	return live, nil
 }
 
-// addLive leaves those of a component's children as they are that pass a test.
-func (r *renderer) addLive(c *isvc.Component, keep func(client.Object) bool) {
-	r.add(slices.DeleteFunc(children.All[client.Object](r.Live.Children), func(child client.Object) bool {
-		return child.GetName() != c.Name || IsRoute(child) || !keep(child)
-	})...)
+func (r *renderer) liveService(c *isvc.Component) *corev1.Service {
+	return children.Get[corev1.Service](r.Live.Children, r.serviceName(c))
 }
 
 func isScaler(child client.Object) bool {

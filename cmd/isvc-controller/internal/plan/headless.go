@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,17 +16,21 @@ import (
 
 // findPredictorHost settles how the other components call the predictor, which their templates depend on.
 func (r *renderer) findPredictorHost(p *pinned) error {
-	service, err := r.service(p.Component, p.meta, &p.Main.Spec.Template.Spec)
+	service, err := r.service(p)
 	if err != nil {
 		return err
 	}
-	isLive := service.UID != ""
+	isRendered := service.UID == "" && !network.IsPlaceholder(service)
 	service = service.DeepCopy()
-	if service.Name = r.Address; !isLive {
+	if service.Name = r.Address; isRendered {
 		r.holdClusterIP(service)
 		r.clusterIP = &service.Spec.ClusterIP
 	}
 	r.predictorHost = network.PredictorHost(service)
+	if r.frozen[p.Component.Name] && (network.Headless(service) || network.IsPlaceholder(service)) {
+		// The pods' port may not be known, and a wrong guess would restart the callers.
+		r.predictorHost = cmp.Or(r.calledHost(service), r.predictorHost)
+	}
 	return nil
 }
 
@@ -33,11 +38,9 @@ func (r *renderer) findPredictorHost(p *pinned) error {
 // explainer may not restart. They call port 80 of a cluster IP but the pods' own port without one, so
 // the Service and all of its callers can only change together.
 func (r *renderer) holdClusterIP(want *corev1.Service) {
-	callers := slices.DeleteFunc(slices.Clone(r.Parts), func(part Part) bool {
-		return part.Component.Type == v1beta1.PredictorComponent || r.Deployment(part.Component.Name) == nil
-	})
+	callers := r.callers()
 	headless := network.Headless(want)
-	if len(callers) == 0 || r.runsHeadless(want, callers) == headless {
+	if len(callers) == 0 || r.runsHeadless(want) == headless {
 		return
 	}
 	held, change := want.DeepCopy(), "clusterIP (removed)"
@@ -53,16 +56,31 @@ func (r *renderer) holdClusterIP(want *corev1.Service) {
 	}
 }
 
+// callers returns the transformer and the explainer, as far as they run.
+func (r *renderer) callers() []Part {
+	return slices.DeleteFunc(slices.Clone(r.Parts), func(part Part) bool {
+		return part.Component.Type == v1beta1.PredictorComponent || r.Deployment(part.Component.Name) == nil
+	})
+}
+
+// calledHost returns the host by which the callers know a Service, or the empty string.
+func (r *renderer) calledHost(service *corev1.Service) string {
+	for _, caller := range r.callers() {
+		host := pods.FlagValue(&r.Deployment(caller.Component.Name).Spec.Template.Spec, pods.PredictorHostFlag)
+		if name, _, _ := strings.Cut(host, ":"); name == service.Name+"."+service.Namespace {
+			return host
+		}
+	}
+	return ""
+}
+
 // runsHeadless asks the callers if the Service has gone, so that it comes back as they know it.
-func (r *renderer) runsHeadless(want *corev1.Service, callers []Part) bool {
+func (r *renderer) runsHeadless(want *corev1.Service) bool {
 	if live := children.Get[corev1.Service](r.Live.Children, want.Name); live != nil {
 		return network.Headless(live)
 	}
-	for _, caller := range callers {
-		host := pods.FlagValue(&r.Deployment(caller.Component.Name).Spec.Template.Spec, pods.PredictorHostFlag)
-		if name, _, hasPort := strings.Cut(host, ":"); name == want.Name+"."+want.Namespace {
-			return hasPort
-		}
+	if host := r.calledHost(want); host != "" {
+		return strings.Contains(host, ":")
 	}
 	return network.Headless(want)
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
@@ -68,6 +70,8 @@ type Plan struct {
 	Current bool
 	// Partial says that some component's pods could not be rendered, and stay as they are.
 	Partial bool
+	// Incomplete says that a Deployment or a Service that requests need is absent, and cannot be created.
+	Incomplete bool
 	// Missing names the inputs of running pods that have gone and have a substitute. Unusable describes
 	// those that have none. Both are of components that go on serving.
 	Missing, Unusable []string
@@ -84,8 +88,8 @@ func (p *Plan) Settled() bool {
 type renderer struct {
 	*Observed
 	*Plan
-	ready    map[string]bool
-	services map[string]*corev1.Service
+	ready, frozen map[string]bool
+	services      map[string]*corev1.Service
 	// pods are the pinned ones, by a component's name.
 	pods     map[string]*corev1.PodSpec
 	exposure network.Exposure
@@ -103,7 +107,8 @@ func Render(o *Observed, ready map[string]bool) (*Plan, error) {
 		return &Plan{}, nil
 	}
 	r := &renderer{
-		Observed: o, ready: ready, services: map[string]*corev1.Service{}, pods: map[string]*corev1.PodSpec{}, exposure: o.Exposure(),
+		Observed: o, ready: ready, frozen: map[string]bool{}, exposure: o.Exposure(),
+		services: map[string]*corev1.Service{}, pods: map[string]*corev1.PodSpec{},
 		Plan: &Plan{Pending: map[string][]string{}, Served: map[string]string{}, Steps: map[string]rolling.Result{}, Address: o.predictorAddress()},
 	}
 	r.Ignored = append(o.Service.Ignored(o.Config.Credentials.StorageSecretNameAnnotation), network.Ignored(o.Service, o.Config, r.exposure)...)
@@ -131,6 +136,20 @@ func (r *renderer) add(objects ...client.Object) {
 	r.Children = append(r.Children, objects...)
 }
 
+// keep leaves the live children that pass a test as they are, unless the plan has them already.
+func (r *renderer) keep(matches func(client.Object) bool) {
+	// Unstructured kinds share a type, so one that is kept here must not hide another of its name.
+	planned := slices.Clone(r.Children)
+	for _, live := range children.All[client.Object](r.Live.Children) {
+		same := func(wanted client.Object) bool {
+			return wanted.GetName() == live.GetName() && reflect.TypeOf(wanted) == reflect.TypeOf(live)
+		}
+		if matches(live) && !slices.ContainsFunc(planned, same) {
+			r.add(live)
+		}
+	}
+}
+
 // addComponents makes two passes, since a rollout may hold back or restore the templates of all components at once.
 func (r *renderer) addComponents() error {
 	var components []*pinned
@@ -139,27 +158,29 @@ func (r *renderer) addComponents() error {
 		if err != nil {
 			return blame(part.Component, err)
 		}
-		if p != nil {
-			components = append(components, p)
-		}
+		components = append(components, p)
 	}
 	r.roll(components)
 	for _, p := range components {
-		if err := r.addAround(p); err != nil {
+		add := r.addAround
+		if r.frozen[p.Component.Name] {
+			add = r.addFrozen
+		}
+		if err := add(p); err != nil {
 			return blame(p.Component, err)
 		}
 	}
 	return nil
 }
 
-// prepare renders, pins and scales a component's Deployments. It returns nil for one that has to wait.
+// prepare renders, pins and scales a component's Deployments.
 func (r *renderer) prepare(part Part) (*pinned, error) {
 	c := part.Component
 	if c.Type != v1beta1.PredictorComponent {
 		part.PredictorHost = r.predictorHost
 	}
 	p, err := r.render(part)
-	if p == nil {
+	if err != nil {
 		return nil, err
 	}
 	if c == r.Service.Predictor() {
@@ -167,17 +188,24 @@ func (r *renderer) prepare(part Part) (*pinned, error) {
 			return nil, err
 		}
 	}
+	if r.frozen[c.Name] {
+		return p, nil
+	}
 	if p.scalers, err = r.scale(part, p.meta, p.Main); err != nil {
-		if r.Deployment(c.Name) == nil || tenantsMistake(err) {
+		if r.blocksAll(err) {
 			return nil, err
 		}
 		r.block(c, err)
-		r.addLive(c, isScaler)
+		r.keep(func(child client.Object) bool { return child.GetName() == c.Name && !IsRoute(child) && isScaler(child) })
 	}
 	return p, nil
 }
 
 func (r *renderer) render(part Part) (*pinned, error) {
+	// Pods cannot start, or be handed over, unless their Service can be written.
+	if c, err := part.Component, r.Config.Err(config.KeyService); err != nil && (r.liveService(c) == nil || r.serving(c.Name).handingOver()) {
+		return r.freeze(part, cmp.Or(part.Err, err))
+	}
 	if part.Err != nil {
 		return r.pinBlocked(part, part.Err)
 	}
@@ -196,7 +224,7 @@ func (r *renderer) addAround(p *pinned) (err error) {
 	c, main := p.Component, p.Main
 	r.record(p)
 	r.pods[c.Name] = &main.Spec.Template.Spec
-	if r.services[c.Name], err = r.service(c, p.meta, r.pods[c.Name]); err != nil {
+	if r.services[c.Name], err = r.service(p); err != nil {
 		return err
 	}
 	if live := r.serving(c.Name).service; live != nil && c.Name == r.Address && r.Steps[c.Name].Front != nil {
@@ -281,10 +309,13 @@ func (r *renderer) addRoutes() {
 		// Routes stay with the predictor that a promoted canary replaces until that has all its pods.
 		ready[name] = ready[name] && step.Front == nil
 	}
+	for name, service := range r.services {
+		ready[name] = ready[name] && !network.IsPlaceholder(service)
+	}
 	topology := network.Topology{
 		Service: r.Service, Config: r.Config, Exposure: r.exposure, Services: r.services, Address: r.addressService(), Ready: ready, HasGatewayAPI: r.hasGatewayAPI,
 	}
-	if explainer := r.Service.Component(v1beta1.ExplainerComponent); explainer != nil && r.pods[explainer.Name] != nil {
+	if explainer := r.Service.Component(v1beta1.ExplainerComponent); explainer != nil {
 		topology.ExplainedModel = pods.FlagValue(r.pods[explainer.Name], pods.ModelNameFlag)
 	}
 	if r.Routes, r.RouteErr = topology.Render(); r.RouteErr != nil {
@@ -316,11 +347,14 @@ func (r *renderer) isLeaving(service string) bool {
 // no Ingress of a class that the tenant chose.
 func (r *renderer) offerModels() {
 	entry := r.Service.Entry()
-	if r.pods[entry.Name] == nil {
-		return
+	var offer pods.OpenAI
+	if r.frozen[entry.Name] {
+		offer = r.lastOffer()
+	} else {
+		var ignored []string
+		offer, ignored = r.Parts[slices.Index(r.Service.Components, entry)].OpenAI(r.pods[entry.Name])
+		r.Ignored = append(r.Ignored, ignored...)
 	}
-	offer, ignored := r.Parts[slices.Index(r.Service.Components, entry)].OpenAI(r.pods[entry.Name])
-	r.Ignored = append(r.Ignored, ignored...)
 	if r.Routes == nil || len(r.Routes.All) == 0 {
 		return
 	}

@@ -57,18 +57,13 @@ func (r *renderer) retire() {
 		r.RecheckAfter = children.Soonest(r.RecheckAfter, left)
 	}
 	r.add(routes...)
-	for _, child := range children.All[client.Object](r.Live.Children) {
+	r.keep(func(child client.Object) bool {
 		belongs := func(d *appsv1.Deployment) bool {
 			own := child.GetName() == d.Name && !isScaler(child)
 			return (own && !IsRoute(child)) || strings.HasPrefix(child.GetName(), d.Name+"-activator")
 		}
-		same := func(wanted client.Object) bool {
-			return wanted.GetName() == child.GetName() && reflect.TypeOf(wanted) == reflect.TypeOf(child)
-		}
-		if (child.GetName() == canaryService(r.Address) || slices.ContainsFunc(leaving, belongs)) && !slices.ContainsFunc(r.Children, same) {
-			r.add(child)
-		}
-	}
+		return child.GetName() == canaryService(r.Address) || slices.ContainsFunc(leaving, belongs)
+	})
 }
 
 // stillServes reports whether a Deployment stands in for its successor, or a route that stays names its Service.

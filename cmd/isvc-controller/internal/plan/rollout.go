@@ -28,7 +28,8 @@ type pinned struct {
 	Part
 	*pods.Workloads
 	// meta is that of the component's other objects.
-	meta     metav1.ObjectMeta
+	meta metav1.ObjectMeta
+	// outcomes has an entry for each Deployment that takes part in the rollout.
 	outcomes map[string]*pin.Outcome
 	// blocked says that the pods could not be rendered. Worker is then a copy of the live Deployment.
 	blocked bool
@@ -38,13 +39,17 @@ type pinned struct {
 // roll lets package rolling adapt every Deployment to the step that the service's rollout has reached.
 func (r *renderer) roll(components []*pinned) {
 	in := rolling.Input{
-		Service: r.Stored, Previous: status.Find(r.Previous.Conditions, history.Condition), Models: []string{components[0].modelName()},
+		Service: r.Stored, Previous: status.Find(r.Previous.Conditions, history.Condition), Models: []string{r.modelName(components[0])},
 		Labels: map[string]string{isvc.NameLabel: r.Service.Name}, Children: children.All[client.Object](r.Live.Children), Pods: r.Pods,
 		Budgets: r.Budgets, Settings: rolling.SettingsOf(r.Config), Now: r.Now, Preview: r.Preview,
+		// A head that keeps its template still needs its workers.
+		DroppedInUse: components[0].blocked,
 	}
 	for _, p := range components {
 		for _, d := range p.All() {
-			in.Workloads = append(in.Workloads, r.workload(p, d))
+			if p.outcomes[d.Name] != nil {
+				in.Workloads = append(in.Workloads, r.workload(p, d))
+			}
 		}
 	}
 	for _, d := range r.unwanted() {
@@ -58,10 +63,17 @@ func (r *renderer) roll(components []*pinned) {
 	}
 
 	r.Downloads = r.Cache.Decide(r.Config, in.Workloads)
-	r.Ignored = append(r.Ignored, r.Downloads.Ignored...)
+	if len(r.frozen) == 0 {
+		// A stand-in does not show what its pods would download.
+		r.Ignored = append(r.Ignored, r.Downloads.Ignored...)
+	}
 	r.Rollout, r.Model = rolling.Decide(in), in.Models[0]
 	if len(r.Rollout.Models) > 0 {
 		r.Model = r.Rollout.Models[0]
+	}
+	if predictor := in.Workloads[0]; r.frozen[predictor.Want.GetName()] && len(predictor.Replaces) > 0 {
+		// Its predecessor stays even while that has no ready pod, as when it sleeps.
+		predictor.Result.Front = predictor.Replaces[0]
 	}
 	for _, w := range in.Workloads {
 		r.Steps[w.Want.GetName()] = w.Result
@@ -111,7 +123,10 @@ func (o *Observed) unwanted() []*appsv1.Deployment {
 }
 
 // modelName is the name that requests give the model, if the server speaks OpenAI's protocol, and otherwise its format.
-func (p *pinned) modelName() string {
+func (r *renderer) modelName(p *pinned) string {
+	if last := r.Previous.Annotations[history.ModelKey]; last != "" && r.frozen[p.Component.Name] {
+		return last
+	}
 	if offer, _ := p.OpenAI(&p.Main.Spec.Template.Spec); len(offer.Models) > 0 {
 		return offer.Models[0]
 	}

@@ -107,7 +107,10 @@ func (r *reporter) reportMissing() {
 // reportRuntimes names the runtime that the predictor's Deployment runs, which is not the chosen one
 // while the move is held or rejected. It returns the others that matter to the service.
 func (r *reporter) reportRuntimes() (others []string) {
-	r.out.ServingRuntimeName, r.out.ClusterServingRuntimeName = "", ""
+	// While the runtime is missing, status may be the only record of which one the pods were made from.
+	if predictor := r.Parts[0]; predictor.Runtime != nil || predictor.Component.Model == nil {
+		r.out.ServingRuntimeName, r.out.ClusterServingRuntimeName = "", ""
+	}
 	key := func(runtime *runtimes.Runtime) string { return runtime.Kind() + "/" + runtime.Name }
 	var named string
 	for _, part := range r.Parts {

@@ -179,7 +179,7 @@ func (r *reporter) reportRunning() {
 }
 
 // reportProblem puts a problem on a condition, and returns that condition. An error in the ConfigMap is
-// only a notice on a service that runs its current spec, since it takes nothing down.
+// only a notice on a service that runs its current spec and lacks no part, since it takes nothing down.
 func (r *reporter) reportProblem(err error, conditionType string) *api.Condition {
 	cause := problem.From(err)
 	if cause == nil {
@@ -189,7 +189,7 @@ func (r *reporter) reportProblem(err error, conditionType string) *api.Condition
 	ran := (r.Plan != nil && r.Plan.Current && errors.Is(err, r.Plan.Err)) || slices.ContainsFunc([]*api.Condition{r.previous(status.Ready), r.previous(ConfigMapInvalid)}, func(c *api.Condition) bool {
 		return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == r.Stored.GetGeneration()
 	})
-	if cause.Reason == problem.InvalidConfigMap && ran {
+	if cause.Reason == problem.InvalidConfigMap && ran && (r.Plan == nil || !r.Plan.Incomplete) {
 		r.set(status.Notice(ConfigMapInvalid, cause.Reason, cause.Message+". The service keeps running unchanged until this is fixed"))
 		return nil
 	}
