@@ -7,6 +7,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +28,8 @@ const (
 	// AdoptingAnnotation is on a Deployment that Quartet has paused, so that it takes over another's
 	// ReplicaSets and makes none of its own. Any other pause is a person's.
 	AdoptingAnnotation = names.Prefix + "adopting"
+	// ContestedAnnotation is a JSON object. Its keys are the paths of the fields that someone else keeps changing.
+	ContestedAnnotation = names.Prefix + "contested"
 	// RestartedAt is how `kubectl rollout restart` asks for new pods. It is neither drift nor pinned.
 	RestartedAt = "kubectl.kubernetes.io/restartedAt"
 )
@@ -74,6 +79,18 @@ func (r Record) Store(obj metav1.Object) {
 func (r Record) Served(annotations map[string]string) bool {
 	then, restored := Load(map[string]string{Annotation: annotations[RestoredAnnotation]})
 	return r.Rendered == "" || r.RolledBack || (restored && then.Stored == r.Stored)
+}
+
+// InTemplate reports whether the path of a field leads into a workload's pod templates.
+func InTemplate(path string) bool {
+	return strings.HasPrefix(path+".", "spec.template.") || strings.HasPrefix(path+".", "spec.leaderWorkerTemplate.")
+}
+
+// TemplateContested reports whether a workload's templates keep someone else's change, and so may never equal the pinned ones.
+func TemplateContested(annotations map[string]string) bool {
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal([]byte(annotations[ContestedAnnotation]), &fields)
+	return err == nil && slices.ContainsFunc(slices.Collect(maps.Keys(fields)), InTemplate)
 }
 
 // Templates unpacks the pinned templates, by role.

@@ -145,7 +145,7 @@ func (b *batch) create(ctx context.Context, want child) error {
 		return err
 	}
 	b.history.add(key, repeatWindow)
-	return b.accept(ctx, sent, want)
+	return b.accept(ctx, sent, sent, want)
 }
 
 func (b *batch) creationKey(c child) string { return string(b.owner.GetUID()) + " " + c.String() }

@@ -2,8 +2,10 @@ package children
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,12 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/internal/pinrecord"
-	"github.com/quartet-serving/quartet/shared/names"
 )
 
 // contestedAnnotation lists the fields of a child that someone else keeps changing, and that are therefore
 // left as they are. It is on the child so that a restarted controller does not start the fight again.
-const contestedAnnotation = names.Prefix + "contested"
+const contestedAnnotation = pinrecord.ContestedAnnotation
 
 const (
 	// A field is given up once it has been put back maxReverts times, and any field once the child has been
@@ -35,7 +36,7 @@ type contested map[string]contest
 
 // Who changes a contested field, unless it is another client.
 const (
-	// byWebhook changes it on every write. Each write finds that out again.
+	// byWebhook changes it on every write.
 	byWebhook = "webhook"
 	// atCreation is a webhook that changes an immutable field, so replacing the child would be futile.
 	atCreation = "creation"
@@ -97,15 +98,19 @@ func changedAtCreation(live client.Object, want child) bool {
 	return fields.into(obj) == nil && !want.kind.rules.Replace(live, obj)
 }
 
-// Contested names the fields of live children that someone else keeps changing, each with its child.
+// Contested names the fields of live children that someone else keeps changing, each with its child and
+// with any changes that are held because of it.
 func (w *Writer) Contested(live Set) (fields []string) {
 	for _, c := range live.items {
 		recorded := contestedOf(c.obj)
 		if len(recorded) == 0 {
 			recorded = w.history.of(c.obj).unrecorded
 		}
-		for path := range maps.Keys(recorded) {
+		for _, path := range slices.Sorted(maps.Keys(recorded)) {
 			fields = append(fields, path+" of "+c.String())
+		}
+		if held := w.history.of(c.obj).held; len(recorded) > 0 && len(held) > 0 {
+			fields[len(fields)-1] += fmt.Sprintf(" (any write would restart its pods, so changes to %.600s wait for its next rollout)", strings.Join(held, ", "))
 		}
 	}
 	slices.Sort(fields)
@@ -130,6 +135,8 @@ type lastWanted struct {
 	// pin is that child's record of its pod template, if it has one.
 	pin      string
 	reverted []string
+	// held are the fields that were not written, because a webhook would have restarted the pods.
+	held []string
 	// unrecorded stands in for contestedAnnotation on a child from which someone keeps removing that too.
 	unrecorded contested
 }
@@ -150,6 +157,24 @@ func (h *history) matched(live, want client.Object, ours keys) (err error) {
 		h.wanted.Store(live.GetUID(), last)
 	}
 	return err
+}
+
+// wrote notes the fields that were written to make a child as wanted, and counts those that undid someone's edit.
+func (h *history) wrote(live client.Object, wanted string, written, held []string) {
+	before, last := h.of(live), lastWanted{digest: wanted, generation: -1, held: held}
+	// A field that was held differs without anyone's edit.
+	written = slices.DeleteFunc(slices.Clone(written), func(path string) bool { return slices.Contains(before.held, path) })
+	reverts := wanted == before.digest && len(written) > 0
+	if reverts || h.rewound(live) {
+		last.reverted = written
+	}
+	if reverts {
+		h.add(revertKey(live, ""), revertWindow)
+		for _, path := range written {
+			h.add(revertKey(live, path), revertWindow)
+		}
+	}
+	h.wanted.Store(live.GetUID(), last)
 }
 
 // rewound reports whether someone has given a workload another pin. `kubectl rollout undo` does, since it

@@ -19,14 +19,18 @@ type difference struct {
 	path string
 	// ours and theirs are hashes of the wanted and the live value.
 	ours, theirs string
-	// yield puts the live value in the comparison's copy of the wanted child.
-	yield func()
+	// want and live are the values, and set replaces the one in the comparison's copy of the wanted child.
+	want, live any
+	set        func(any)
 }
+
+// yield takes the live value for the wanted one.
+func (d difference) yield() { d.set(d.live) }
 
 // A comparison lists the differences in all that digest covers.
 type comparison struct {
-	wanted      map[string]any
-	differences []difference
+	wanted, actual map[string]any
+	differences    []difference
 }
 
 func compareFields(want, live client.Object, ours keys) (*comparison, error) {
@@ -39,7 +43,7 @@ func compareFields(want, live client.Object, ours keys) (*comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{wanted: wanted}
+	c := &comparison{wanted: wanted, actual: actual}
 	c.compareKeys("", wanted, actual, sets.List(keysOfBoth(wanted, actual).Delete("apiVersion", "kind", "metadata", "status")))
 	for part, names := range map[string][]string{"labels": ours.Labels, "annotations": append(slices.Clip(ours.Annotations), keysAnnotation)} {
 		c.compareKeys("metadata."+part, metadataPart(wanted, part), metadataPart(actual, part), names)
@@ -88,7 +92,7 @@ func (c *comparison) compare(path string, want, live any, set func(any)) {
 			c.compare(path+"["+index+"]", wantList[i], liveList[i], func(value any) { wantList[i] = value })
 		}
 	default:
-		c.differences = append(c.differences, difference{fmt.Sprintf("%.400s", path), hashOf(want), hashOf(live), func() { set(live) }})
+		c.differences = append(c.differences, difference{fmt.Sprintf("%.400s", path), hashOf(want), hashOf(live), want, live, set})
 	}
 }
 

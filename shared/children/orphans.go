@@ -121,11 +121,7 @@ func (b *batch) adopt(ctx context.Context, c child, addLabels map[string]string)
 			obj.SetAnnotations(overlay(obj.GetAnnotations(), nil, map[string]string{restoredAnnotation: record}))
 		}
 	}
-	if err := b.client.Patch(ctx, obj, client.MergeFromWithOptions(c.obj, client.MergeFromWithOptimisticLock{})); err != nil {
-		return err
-	}
-	b.wrote(child{c.kind, obj})
-	return nil
+	return b.patchMetadata(ctx, c, obj)
 }
 
 // checkOwner asks the API server whether the owner still exists. During `kubectl delete --cascade=orphan`

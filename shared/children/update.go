@@ -7,10 +7,9 @@ import (
 	"reflect"
 	"slices"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/internal/pinrecord"
 )
 
 func (b *batch) update(ctx context.Context, live client.Object, want child) error {
@@ -44,16 +43,17 @@ func (b *batch) repair(ctx context.Context, live client.Object, want child, ours
 	if err != nil {
 		return err
 	}
-	reverts := wanted == b.history.of(live).digest
-	givenUp, toWrite := b.divide(live, fields.differences, reverts)
+	givenUp, toWrite := b.divide(live, fields.differences, wanted == b.history.of(live).digest)
 	if len(toWrite) == 0 {
 		b.history.wanted.Store(live.GetUID(), lastWanted{digest: wanted, generation: -1, unrecorded: givenUp})
 		return b.recordContested(ctx, child{want.kind, live}, givenUp)
 	}
 
-	// Any other write would have the webhook change the pod template again, and so restart the pods.
-	scales := len(givenUp.only(byWebhook)) > 0 && slices.Equal(toWrite, []string{"spec.replicas"})
-	givenUp = givenUp.only("", atCreation)
+	// A write that gives the pods a new template finds out again what a webhook does to it.
+	guarded, rolls := givenUp.webhookChangesPods(), slices.ContainsFunc(toWrite, pinrecord.InTemplate)
+	if rolls || !guarded {
+		givenUp = givenUp.only("", atCreation)
+	}
 	for _, d := range fields.differences {
 		if givenUp.covers(d) {
 			d.yield()
@@ -64,51 +64,27 @@ func (b *batch) repair(ctx context.Context, live client.Object, want child, ours
 	}
 	want.obj.SetAnnotations(overlay(want.obj.GetAnnotations(), []string{admittedAnnotation}, nil))
 	givenUp.store(want.obj)
-	sent := want.obj.DeepCopyObject().(client.Object)
-	if scales {
-		err = b.scale(ctx, want, fields.wanted)
-	} else {
-		err = b.client.Update(ctx, want.obj)
-	}
-	if err != nil {
-		return err
-	}
-	last := lastWanted{digest: wanted, generation: -1}
-	if reverts || b.history.rewound(live) {
-		last.reverted = toWrite
-	}
-	if reverts {
-		b.history.add(revertKey(live, ""), revertWindow)
-		for _, path := range toWrite {
-			b.history.add(revertKey(live, path), revertWindow)
+
+	sent, restarts := want.obj, false
+	if guarded {
+		if slices.Equal(toWrite, []string{replicasPath}) {
+			return b.scaleOnly(ctx, live, want, fields, wanted, toWrite)
+		}
+		if sent, restarts, err = b.offset(ctx, want.obj); err != nil {
+			return err
 		}
 	}
-	b.history.wanted.Store(live.GetUID(), last)
-	if scales {
-		return nil
+	if rolls {
+		want.obj = sent
+	} else if restarts && rolledOut(fields.actual) {
+		return b.scaleOnly(ctx, live, want, fields, wanted, toWrite)
 	}
-	return b.accept(ctx, sent, want)
-}
-
-// scale sets a workload's replicas through its scale subresource, which webhooks for the workload do not see.
-func (b *batch) scale(ctx context.Context, want child, content map[string]any) error {
-	replicas, _, err := unstructured.NestedInt64(content, "spec", "replicas")
-	if err != nil {
+	stored := child{want.kind, sent.DeepCopyObject().(client.Object)}
+	if err := b.client.Update(ctx, stored.obj); err != nil {
 		return err
 	}
-	scale := &autoscalingv1.Scale{
-		ObjectMeta: metav1.ObjectMeta{Namespace: want.obj.GetNamespace(), Name: want.obj.GetName(), ResourceVersion: want.obj.GetResourceVersion()},
-		Spec:       autoscalingv1.ScaleSpec{Replicas: int32(replicas)},
-	}
-	if err := b.client.SubResource("scale").Update(ctx, want.obj, client.WithSubResourceBody(scale)); err != nil {
-		return err
-	}
-	stored := want.kind.object.DeepCopyObject().(client.Object)
-	if err := b.live.Get(ctx, client.ObjectKeyFromObject(want.obj), stored); err != nil {
-		return err
-	}
-	b.wrote(child{want.kind, stored})
-	return nil
+	b.history.wrote(live, wanted, toWrite, nil)
+	return b.accept(ctx, want.obj, sent, stored)
 }
 
 func revertKey(child client.Object, path string) string { return string(child.GetUID()) + " " + path }
@@ -145,6 +121,17 @@ func (b *batch) recordContested(ctx context.Context, live child, givenUp contest
 	b.history.add(key, revertWindow)
 	obj := live.obj.DeepCopyObject().(client.Object)
 	givenUp.store(obj)
+	return b.patchMetadata(ctx, live, obj)
+}
+
+// patchMetadata writes obj, which is live with other metadata. It is never held: an owner decides whether the
+// pods are ever deleted, and a record of contested fields follows someone else's write, which restarted them anyway.
+func (b *batch) patchMetadata(ctx context.Context, live child, obj client.Object) (err error) {
+	if contestedOf(live.obj).webhookChangesPods() {
+		if obj, _, err = b.offset(ctx, obj); err != nil {
+			return err
+		}
+	}
 	if err := b.client.Patch(ctx, obj, client.MergeFromWithOptions(live.obj, client.MergeFromWithOptimisticLock{})); err != nil {
 		return err
 	}
@@ -161,14 +148,14 @@ func compare(sent, stored client.Object, ours keys) (outcome string, same bool, 
 
 func (b *batch) wrote(c child) { b.now, b.written = b.now.with(c), append(b.written, c) }
 
-// accept records a write. If the server stored something other than what was sent, it notes that on
-// the child, or the next reconcile would take the difference for drift.
-func (b *batch) accept(ctx context.Context, sent client.Object, stored child) error {
+// accept records a write. If the server stored something other than what was wanted, it notes that on
+// the child, or the next reconcile would take the difference for drift. Sent is wanted, or its offset.
+func (b *batch) accept(ctx context.Context, wanted, sent client.Object, stored child) error {
 	b.wrote(stored)
-	ours, givenUp := keysOf(sent), contestedOf(stored.obj).only("", atCreation)
-	immutable := stored.kind.rules.Replace(stored.obj, sent)
+	ours, givenUp := keysOf(wanted), contestedOf(stored.obj).only("", byWebhook, atCreation)
+	immutable := stored.kind.rules.Replace(stored.obj, wanted)
 	if immutable {
-		fields, err := compareFields(sent, stored.obj, ours)
+		fields, err := compareFields(wanted, stored.obj, ours)
 		if err != nil {
 			return err
 		}
@@ -178,18 +165,18 @@ func (b *batch) accept(ctx context.Context, sent client.Object, stored child) er
 	}
 
 	// The next reconcile will compare what it then wants, which includes what the server has allocated.
-	stored.kind.rules.Keep(stored.obj, sent)
-	if !immutable && plainlySame(sent, stored.obj, ours) {
+	stored.kind.rules.Keep(stored.obj, wanted)
+	if !immutable && plainlySame(wanted, stored.obj, ours) {
 		return nil
 	}
-	if _, same, err := compare(sent, stored.obj, ours); err != nil || (same && !immutable) {
+	if _, same, err := compare(wanted, stored.obj, ours); err != nil || (same && !immutable) {
 		return err
 	}
 
 	before := stored.obj.DeepCopyObject().(client.Object)
 	before.SetUID("")
 	stored.kind.rules.Admitted(stored.obj)
-	outcome, _, err := compare(sent, stored.obj, ours)
+	outcome, _, err := compare(wanted, stored.obj, ours)
 	if err != nil {
 		return err
 	}

@@ -97,7 +97,9 @@ func Resolve(want metav1.Object, rendered Templates, live *Workload, in Inputs) 
 
 	held, pinned, drifted := recall(live, in)
 	out := Outcome{Templates: pinned}
-	// Ready pods from a manually edited template do not show that the pinned one works.
+	// Ready pods from a manually edited template do not show that the pinned one works. A change that is
+	// no longer reverted is different: no pod will ever run without it.
+	drifted = drifted && !pinrecord.TemplateContested(live.Annotations)
 	if in.Proven == held.Stored || pinrecord.Record(held).Served(live.Annotations) || (live.Served && live.Settled && !drifted) {
 		out.Proven = held.Stored
 	}

@@ -90,16 +90,18 @@ type kind struct {
 	service func(name string) *fixture.Builder
 	// suffix names its Deployment, and podField is where its spec holds the fields of a pod.
 	suffix, podField string
-	// replicas is the part of a spec that fixes their number, as a format.
-	replicas string
-	process  **testenv.Process
+	// replicas and surge are the parts of a spec that fix their number and maxSurge, as formats.
+	replicas, surge string
+	process         **testenv.Process
 }
 
 var (
-	llm     = kind{"an LLMInferenceService", func(name string) *fixture.Builder { return fixture.LLMService(ns, name) }, "-kserve", "template", "replicas: %d", &workload}
+	llm = kind{"an LLMInferenceService", func(name string) *fixture.Builder { return fixture.LLMService(ns, name) }, "-kserve", "template",
+		"replicas: %d", "rolloutStrategy: {maxSurge: %d}", &workload}
 	classic = kind{"an InferenceService", func(name string) *fixture.Builder {
 		return fixture.New(fixture.InferenceService, ns, name).Spec(`predictor: {model: {modelFormat: {name: sklearn}, storageUri: "s3://models/iris"}}`)
-	}, "-predictor", "predictor", "predictor: {minReplicas: %d, annotations: {serving.kserve.io/autoscalerClass: none}}", &isvc}
+	}, "-predictor", "predictor", "predictor: {minReplicas: %d, annotations: {serving.kserve.io/autoscalerClass: none}}",
+		"predictor: {deploymentStrategy: {type: RollingUpdate, rollingUpdate: {maxSurge: %d}}}", &isvc}
 	kinds = []kind{llm, classic}
 )
 
