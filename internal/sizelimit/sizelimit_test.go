@@ -17,6 +17,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/sizelimit"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/test/fixture"
+	"github.com/quartet-serving/quartet/test/limits"
 )
 
 func entries[V any](count int) map[string]V {
@@ -61,6 +62,31 @@ func TestOtherKindsPassAtTheLimitAndBecomeStubsPastIt(t *testing.T) {
 				t.Errorf("%s of %d: error %v, and %d bytes kept", name, count, err, sizelimit.Bytes(got))
 			}
 		}
+	}
+}
+
+func TestTheLimitsOfOurOwnKinds(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit          int
+		message        string
+		metadata, spec func(n int) map[string]any
+	}{
+		"values": {limit: 20_000, message: "spec has more than the limit of 20000", spec: entries[any]},
+		"text":   {limit: 1 << 20, message: "limit of 1024 KiB", spec: func(n int) map[string]any { return map[string]any{"k": strings.Repeat("x", n-1)} }},
+		"metadata": {limit: 20_000, message: "metadata has more than the limit of 20000", metadata: func(n int) map[string]any {
+			return map[string]any{"namespace": "team", "finalizers": slices.Repeat([]any{"a/b"}, n-2)}
+		}},
+	} {
+		limits.Check(t, name, c.limit, c.message, func(_ *testing.T, n int) error {
+			obj := fixture.ServingRuntime.Named("team", "it")
+			if c.spec != nil {
+				obj.Object["spec"] = c.spec(n)
+			} else {
+				obj.Object["metadata"] = c.metadata(n)
+			}
+			spec, _ := sizelimit.Apply(obj).(*unstructured.Unstructured).Object["spec"].(map[string]any)
+			return sizelimit.CheckSpec(spec)
+		})
 	}
 }
 

@@ -13,6 +13,9 @@ const (
 	TemplateAnnotation = pinrecord.TemplateAnnotation
 )
 
+// maxPacked leaves room for other annotations in the 256 KiB that the API server allows an object.
+const maxPacked = 200 << 10
+
 type record pinrecord.Record
 
 func load(annotations map[string]string) (record, bool) {
@@ -25,6 +28,10 @@ func (r record) store(obj metav1.Object) { pinrecord.Record(r).Store(obj) }
 func (r record) pin(templates Templates) record {
 	raw := mustJSON(withoutRestarts(templates))
 	r.Stored, r.Packed = pinrecord.Digest(raw), pinrecord.Pack(raw)
+	if len(r.Packed) > maxPacked {
+		// The hash still keeps the live templates in place. Only going back to them needs the copy.
+		r.Packed = ""
+	}
 	return r
 }
 

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -72,6 +73,22 @@ var _ = Describe("The CRDs", Ordered, ContinueOnFailure, func() {
 			Expect(env.Client.Create(ctx, r.object(ns, "refused"), client.DryRunAll)).To(beRefusedWith(r.want))
 		})
 	}
+
+	DescribeTable("limit a list", func(ctx context.Context, limit int, item string, within func(string) manifest, spec string) {
+		create := func(count int) error {
+			m := within(strings.Replace(spec, "ITEMS", numbered(item, count), 1))
+			return env.Client.Create(ctx, m.object(ns, "limited"), client.DryRunAll)
+		}
+		Expect(create(limit)).To(Succeed())
+		for _, count := range []int{limit + 1, 10 * limit} {
+			Expect(create(count)).To(beRefusedWith("must have at most " + strconv.Itoa(limit)))
+		}
+	},
+		Entry("of a predictor's containers", 32, `{name: c#, image: a}`, classicService, `predictor: {containers: [ITEMS]}`),
+		Entry("of a predictor's variables", 1024, `{name: V#}`, classicService, `predictor: {sklearn: {env: [ITEMS]}}`),
+		Entry("of a runtime's containers", 32, `{name: c#, image: a}`, servingRuntime, `containers: [ITEMS]`),
+		Entry("of canaries", 15, `{trafficPercent: 1, predictor: {name: c#, `+aModel+`}}`, classicService, withCanary+`[ITEMS]`),
+	)
 
 	DescribeTable("judge an InferenceService's name", func(ctx context.Context, name string, m manifest, want OmegaMatcher) {
 		Expect(env.Client.Create(ctx, m.object(ns, name), client.DryRunAll)).To(want)

@@ -32,6 +32,12 @@ func numbered(count int) (items []any) {
 	return items
 }
 
+func needPeakMemory() {
+	if runtime.GOOS != "linux" {
+		Skip("peak memory is read from /proc")
+	}
+}
+
 func expectMemoryWithinLimit(when string) {
 	GinkgoHelper()
 	settle()
@@ -43,11 +49,7 @@ func expectMemoryWithinLimit(when string) {
 }
 
 var _ = Describe("Within the chart's memory limit", badDay, func() {
-	BeforeEach(func() {
-		if runtime.GOOS != "linux" {
-			Skip("peak memory is read from /proc")
-		}
-	})
+	BeforeEach(needPeakMemory)
 
 	It("services, configs and runtimes of ten times the limit are rejected, also at a start", func() {
 		var oversized []*unstructured.Unstructured

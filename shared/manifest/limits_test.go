@@ -1,0 +1,28 @@
+package manifest_test
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/quartet-serving/quartet/shared/manifest"
+	"github.com/quartet-serving/quartet/test/limits"
+)
+
+// spaces never ends, and takes no memory.
+type spaces struct{}
+
+func (spaces) Read(into []byte) (int, error) {
+	for i := range into {
+		into[i] = ' '
+	}
+	return len(into), nil
+}
+
+func TestLimits(t *testing.T) {
+	limits.Check(t, "a file", 64<<20, "larger than 64 MiB", func(_ *testing.T, n int) error {
+		file := io.LimitReader(io.MultiReader(strings.NewReader(jsonA), spaces{}), int64(n))
+		_, err := manifest.Read([]string{"-"}, file, "team")
+		return err
+	})
+}
