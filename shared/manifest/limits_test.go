@@ -1,11 +1,9 @@
-package manifest_test
+package manifest
 
 import (
 	"io"
-	"strings"
 	"testing"
 
-	"github.com/quartet-serving/quartet/shared/manifest"
 	"github.com/quartet-serving/quartet/test/limits"
 )
 
@@ -21,8 +19,7 @@ func (spaces) Read(into []byte) (int, error) {
 
 func TestLimits(t *testing.T) {
 	limits.Check(t, "a file", 64<<20, "larger than 64 MiB", func(_ *testing.T, n int) error {
-		file := io.LimitReader(io.MultiReader(strings.NewReader(jsonA), spaces{}), int64(n))
-		_, err := manifest.Read([]string{"-"}, file, "team")
+		_, err := readText(io.LimitReader(spaces{}, int64(n)))
 		return err
 	})
 }

@@ -54,17 +54,35 @@ func (f filling) grow(obj *unstructured.Unstructured, count int) {
 	GinkgoHelper()
 	env.Update(obj, func() {
 		f.fill(obj, count)
-		// The API server would take minutes to record a manager for each key.
-		obj.SetManagedFields([]metav1.ManagedFieldsEntry{{}})
+		dropManagers(obj)
 	})
 }
 
-// createToLose removes an object after the spec, or later specs would pay for its size.
-func createToLose(b *fixture.Builder) *unstructured.Unstructured {
-	GinkgoHelper()
-	obj := create(b)
-	DeferCleanup(func() { env.Lose(obj) })
-	return obj
+// dropManagers keeps the API server from recording a manager for each entry, which is slow and doubles the size.
+func dropManagers(obj *unstructured.Unstructured) {
+	obj.SetManagedFields([]metav1.ManagedFieldsEntry{{}})
+}
+
+// together overlaps slow requests.
+func together[T any](items []T, do func(T)) {
+	var all sync.WaitGroup
+	for _, item := range items {
+		all.Go(func() {
+			defer GinkgoRecover()
+			do(item)
+		})
+	}
+	all.Wait()
+}
+
+// removeLater spares later specs the cost of large objects.
+func removeLater(objects ...*unstructured.Unstructured) {
+	DeferCleanup(func() {
+		together(objects, func(obj *unstructured.Unstructured) {
+			env.Patch(obj, "metadata: {finalizers: null}")
+			env.Delete(obj)
+		})
+	})
 }
 
 func haveMessage(pattern string) OmegaMatcher {
@@ -84,18 +102,18 @@ var _ = Describe("Within the chart's memory limit", badDay, func() {
 		const pool = "spec: {selector: {matchLabels: {app: own}}, targetPorts: [{number: 8000}], endpointPickerRef: {name: picker, port: {number: 9002}}}"
 		env.CreateGateway(ns, "large", testenv.GatewayAddress)
 		gateway := fixture.Gateway.Named(ns, "large")
-		DeferCleanup(func() { env.Lose(gateway) })
 		large := func(kind fixture.Kind, content string, args ...any) *unstructured.Unstructured {
-			return createToLose(fixture.New(kind, ns, "large").Merge(content, args...))
+			return create(fixture.New(kind, ns, "large").Merge(content, args...))
 		}
 		create(fixture.New(fixture.ServiceAccount, ns, "lists-it").Merge("secrets: [{name: large}]"))
 		secret := large(fixture.Secret, "stringData: {AWS_ACCESS_KEY_ID: id, AWS_SECRET_ACCESS_KEY: key}")
-		cases := []struct {
+		type use struct {
 			filling
 			named *unstructured.Unstructured
 			kind  kind
 			spec  string
-		}{
+		}
+		cases := []use{
 			{keysIn("data"), secret, classic, "predictor: {serviceAccountName: lists-it}"},
 			{itemsIn(map[string]any{}, "imagePullSecrets"), large(fixture.ServiceAccount, "{}"), llm, "template: {serviceAccountName: large}"},
 			{keysIn("data"), large(fixture.ConfigMap, "data: {epp.yaml: 'plugins: []'}"), llm, "router: {scheduler: {config: {ref: {name: large, key: epp.yaml}}}}"},
@@ -107,11 +125,13 @@ var _ = Describe("Within the chart's memory limit", badDay, func() {
 			{itemsIn(map[string]any{}, "spec", "rules"), large(fixture.Ingress, "spec: {rules: [{}]}"), llm, "router: {ingress: {refs: [{name: large}]}}"},
 			{finalizers, large(fixture.InferencePool, pool), llm, "router: {scheduler: {pool: {ref: {name: large}}}}"},
 		}
-		var services []*unstructured.Unstructured
+		together(cases, func(c use) { c.grow(c.named, atTheLimit) })
+		var services, named []*unstructured.Unstructured
 		for _, c := range cases {
-			c.grow(c.named, atTheLimit)
+			named = append(named, c.named)
 			services = append(services, create(c.kind.service(strings.ToLower(c.named.GetKind())).Spec(c.spec)))
 		}
+		removeLater(named...)
 		for i, c := range cases {
 			c.kind.makeReady(services[i])
 			Expect(services[i]).NotTo(haveMessage(naming(c.named)))
@@ -119,9 +139,7 @@ var _ = Describe("Within the chart's memory limit", badDay, func() {
 		expectMemoryWithinLimit("with named objects at the limit")
 		before := env.List(fixture.Deployment, ns)
 
-		for _, c := range cases {
-			c.grow(c.named, c.most)
-		}
+		together(cases, func(c use) { c.grow(c.named, c.most) })
 		for i, c := range cases {
 			Eventually(env.Object(services[i])).Should(haveMessage(naming(c.named)), c.named.GetKind())
 		}
@@ -149,7 +167,8 @@ var _ = Describe("Within the chart's memory limit", badDay, func() {
 		for key, value := range d.Spec.Template.Labels {
 			pod.Label(key, value)
 		}
-		labels.grow(createToLose(pod), atTheLimit)
+		labels.grow(create(pod), atTheLimit)
+		removeLater(pod.Obj())
 		for _, c := range cases {
 			finalizers.grow(c.child, atTheLimit)
 			DeferCleanup(func() { finalizers.grow(c.child, 0) })
@@ -174,16 +193,11 @@ var _ = Describe("Within the chart's memory limit", badDay, func() {
 
 	It("a service can refer to as many objects as the limit, and is told of ten times as many", func() {
 		const limit = 1000
-		var writers sync.WaitGroup
-		for batch := range slices.Chunk(numbered(limit), limit/10) {
-			writers.Go(func() {
-				defer GinkgoRecover()
-				for _, ref := range batch {
-					env.Create(fixture.Secret.Named(ns, ref.(map[string]any)["name"].(string)))
-				}
-			})
-		}
-		writers.Wait()
+		together(slices.Collect(slices.Chunk(numbered(limit), limit/10)), func(batch []any) {
+			for _, ref := range batch {
+				env.Create(fixture.Secret.Named(ns, ref.(map[string]any)["name"].(string)))
+			}
+		})
 		// The ServiceAccount, presets and runtimes count too.
 		serviceAccount := withList(fixture.ServiceAccount.Named(ns, "many"), numbered(limit-20), "secrets")
 		env.Create(serviceAccount)
@@ -196,14 +210,17 @@ var _ = Describe("Within the chart's memory limit", badDay, func() {
 			Expect(services[i]).NotTo(haveMessage("limit of"))
 		}
 
-		filling{fill: func(obj *unstructured.Unstructured, count int) { withList(obj, numbered(count), "secrets") }}.grow(serviceAccount, 10*limit)
+		env.Update(serviceAccount, func() {
+			withList(serviceAccount, numbered(10*limit), "secrets")
+			dropManagers(serviceAccount)
+		})
 		for _, service := range services {
 			Eventually(env.Object(service)).Should(haveMessage("limit of 1000 other objects"))
 		}
 		expectMemoryWithinLimit("with many Secrets")
 	})
 
-	It("a service runs with as much text, and as many labels, as the limits allow", func() {
+	It("a service gets its pods with as much text and metadata as the limits allow, and is rejected with ten times the metadata", func() {
 		// Random text does not shrink in the annotation that pins the template. The API server rejects ten times as much.
 		var args []any
 		for range 8 {
@@ -213,24 +230,22 @@ var _ = Describe("Within the chart's memory limit", badDay, func() {
 			}
 			args = append(args, arg.String())
 		}
-		labels := keysIn("metadata", "labels")
-		for _, k := range kinds {
-			container := map[string]any{"name": "helper", "image": "helper", "args": args}
-			wordy := withList(k.service("wordy").Obj(), []any{container}, "spec", k.podField, "initContainers")
-			labelled := k.service("labelled").Label("team", "a").Obj()
-			labels.fill(labelled, atTheLimit)
-			env.Create(wordy, labelled)
-			k.makeReady(wordy)
-			k.makeReady(labelled)
-			Expect(k.deployment("wordy").Spec.Template.Spec.InitContainers).To(ContainElement(HaveField("Args", HaveLen(len(args)))))
+		container := map[string]any{"name": "helper", "image": "helper", "args": args}
+		together(kinds, func(k kind) {
+			service := withList(k.service("m").Obj(), []any{container}, "spec", k.podField, "initContainers")
+			finalizers.fill(service, atTheLimit)
+			env.Create(service)
+			Expect(k.deployment("m").Spec.Template.Spec.InitContainers).To(ContainElement(HaveField("Args", HaveLen(len(args)))))
 
-			labels.grow(labelled, labels.most)
-			env.AwaitCondition(labelled, "Ready", "False", "InvalidSpec", "metadata has more than the limit")
-			env.Lose(wordy, labelled)
-			for _, child := range env.Backup(ns).Children {
-				env.Lose(child)
-			}
-		}
-		expectMemoryWithinLimit("with much text and many labels")
+			env.Update(service, func() {
+				unstructured.RemoveNestedField(service.Object, "spec", k.podField, "initContainers")
+				finalizers.fill(service, finalizers.most)
+				dropManagers(service)
+			})
+			env.AwaitCondition(service, "Ready", "False", "InvalidSpec", "metadata has more than the limit")
+			env.Patch(service, "metadata: {finalizers: null}")
+			env.Lose(service, fixture.Deployment.Named(ns, "m"+k.suffix))
+		})
+		expectMemoryWithinLimit("with much text and metadata")
 	})
 })
