@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -102,13 +103,14 @@ func Resolve(ctx context.Context, reader client.Reader, cfg *config.Config, stor
 func decodeService(stored *unstructured.Unstructured) (*Service, layer, error) {
 	s := &Service{}
 	s.SetGroupVersionKind(v1alpha2.ServiceKind)
+	content, specErr := checkedSpec(stored)
 	metadata, _ := stored.Object["metadata"].(map[string]any)
 	if err := decode.Strict(metadata, field.NewPath("metadata"), &s.ObjectMeta); err != nil {
-		return nil, layer{}, err
+		// The stub of an oversized service keeps all its finalizers, and its spec says which part is too large.
+		return nil, layer{}, cmp.Or(specErr, err)
 	}
 	s.Status = *status.Of[v1alpha2.LLMInferenceServiceStatus](stored)
-	content, err := checkedSpec(stored)
-	return s, layer{content: content}, err
+	return s, layer{content: content}, specErr
 }
 
 func checkedSpec(obj *unstructured.Unstructured) (map[string]any, error) {
