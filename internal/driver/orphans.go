@@ -12,7 +12,7 @@ import (
 // wants it, but is not pruned while it has no owner.
 var (
 	llmEnding = regexp.MustCompile(`-(kserve(-mn)?(-prefill)?(-role|-rb|-hpa|-keda|-activator)?|kserve-(workload-svc|self-signed-certs|route(-\d+)?|router-scheduler)|` +
-		`epp-(sa|role|rb|service)|inference-pool|tokenizer|managed-dra|gateway-(workload|pool|scheduler)|llmisvc-\d+)$`)
+		`epp-(sa|role|rb|service)|inference-pool|tokenizer|managed-dra|gateway-(workload|pool|scheduler)|llmisvc(-scheduler)?-\d+)$`)
 	// helperEnding follows another child's name in that of a Deployment which keeps old pods or pulls an image,
 	// of a second budget, or of an activator's headless Service.
 	helperEnding  = regexp.MustCompile(`-(old-[0-9a-f]{6}|pull-[0-9a-f]{8}|quartet|pods)$`)

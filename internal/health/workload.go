@@ -115,21 +115,6 @@ func Degraded(conditionType string, previous *api.Condition, workloads ...Worklo
 	return kept
 }
 
-// OldPodsRemain returns a False condition about the first workload that has pods of an earlier template,
-// or nil. Previous is the stored one, or nil.
-func OldPodsRemain(conditionType string, previous *api.Condition, workloads ...Workload) *api.Condition {
-	var kept *api.Condition
-	for _, w := range workloads {
-		if !w.Current {
-			kept = previous
-		} else if w.OldPods {
-			p := cmp.Or(w.Problem, problem.Of(reasons.RollingOut, "%s %s still has pods of an earlier template", w.Kind, w.Name))
-			return new(Steady(previous, api.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: p.Reason, Message: p.Message}))
-		}
-	}
-	return kept
-}
-
 // Current reports whether a status describes the latest spec. One without a generation counts as current.
 func Current(observedGeneration, generation int64) bool {
 	return observedGeneration == 0 || observedGeneration >= generation

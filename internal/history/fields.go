@@ -12,6 +12,21 @@ import (
 // Fields are the part of a service's own spec that shapes its pods, as stored JSON.
 type Fields map[string]any
 
+// Part is some workloads of a service that roll out and back together. Each part has revisions of its own,
+// because the controllers that write them are independent.
+type Part string
+
+// The parts.
+const (
+	// Model is every workload that is not the scheduler's.
+	Model Part = ""
+	// Scheduler is an LLMInferenceService's endpoint picker and tokenizer.
+	Scheduler Part = "scheduler"
+)
+
+// schedulerFields are those of spec.router.scheduler that shape pods.
+var schedulerFields = []string{"template", "labels", "annotations", "config", "tokenizer"}
+
 // The fields that say how many pods run, how they are replaced and how requests reach them. Every other one shapes the pods.
 var (
 	llmOperating     = []string{"replicas", "scaling", "rolloutStrategy", "router"}
@@ -40,14 +55,30 @@ func isLLM(service *unstructured.Unstructured) bool {
 	return service.GetKind() == v1alpha2.ServiceKind.Kind
 }
 
-// FieldsOf returns a copy of a service's pod-shaping fields.
-func FieldsOf(service *unstructured.Unstructured) Fields {
+// FieldsOf returns a copy of the fields that shape this part of a service.
+func (p Part) FieldsOf(service *unstructured.Unstructured) Fields {
 	spec, _ := service.Object["spec"].(map[string]any)
+	if p == Scheduler {
+		fields := Fields{}
+		copySchedulerFields(fields, spec)
+		return fields
+	}
 	fields := runtime.DeepCopyJSON(spec)
 	for _, path := range operatingPaths(service) {
 		unstructured.RemoveNestedField(fields, path...)
 	}
 	return fields
+}
+
+// copySchedulerFields also removes those that the source lacks.
+func copySchedulerFields(to, from map[string]any) {
+	for _, field := range schedulerFields {
+		path := []string{"router", "scheduler", field}
+		unstructured.RemoveNestedField(to, path...)
+		if value, set, _ := unstructured.NestedFieldNoCopy(from, path...); set {
+			_ = unstructured.SetNestedField(to, value, path...) // The schema makes objects of both parents.
+		}
+	}
 }
 
 // ErrNoFields is the error of Undo for a revision that has only templates.
@@ -60,6 +91,10 @@ func Undo(service *unstructured.Unstructured, to Revision) error {
 		return ErrNoFields
 	}
 	current, _ := service.Object["spec"].(map[string]any)
+	if to.Part == Scheduler {
+		copySchedulerFields(current, to.Fields)
+		return nil
+	}
 	spec := runtime.DeepCopyJSON(to.Fields)
 	for _, path := range operatingPaths(service) {
 		value, set, _ := unstructured.NestedFieldNoCopy(current, path...)

@@ -33,7 +33,7 @@ func TestUndoWritesBackOnlyWhatShapesPods(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			with := func(spec string) *unstructured.Unstructured { return service(t, "{kind: "+c.kind+", spec: "+spec+"}") }
 			g, now := NewWithT(t), with(c.now)
-			stored := Revision{Number: 1, Content: Content{Spec: Spec{Fields: FieldsOf(with(c.then))}}}.Object(now, nil)
+			stored := Revision{Number: 1, Content: Content{Spec: Spec{Fields: Model.FieldsOf(with(c.then))}}}.Object(now, nil)
 			g.Expect(Undo(now, Decode([]*appsv1.ControllerRevision{stored})[0])).To(Succeed())
 			g.Expect(now).To(Equal(with(c.want)))
 			g.Expect(Undo(now, Revision{})).To(MatchError(ErrNoFields))

@@ -25,12 +25,14 @@ import (
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
-// Limit is how many revisions a service keeps.
+// Limit is how many revisions each Part of a service keeps.
 const Limit = 10
 
 const (
 	// Label is on every revision. Its value is the revision's number.
 	Label = names.Prefix + "revision"
+	// partLabel is on the revisions of every Part but Model.
+	partLabel = names.Prefix + "revision-of"
 	// resultAnnotation holds the Result, since the data of a ControllerRevision cannot change.
 	resultAnnotation = names.Prefix + "result"
 )
@@ -49,6 +51,7 @@ const (
 
 // Revision is one rollout.
 type Revision struct {
+	Part Part
 	// Number starts at 1. The highest is what the service asks for now.
 	Number  int64
 	Created time.Time
@@ -106,35 +109,37 @@ type Result struct {
 	Failed map[string]string `json:"failed,omitempty"`
 }
 
-// List returns a service's revisions, oldest first. A service that has never been edited has stored
+// List returns this part's revisions, oldest first. A part that has never been edited has stored
 // none, and its only revision is its present spec.
-func List(ctx context.Context, reader client.Reader, service *unstructured.Unstructured) ([]Revision, error) {
+func (p Part) List(ctx context.Context, reader client.Reader, service *unstructured.Unstructured) ([]Revision, error) {
 	var list appsv1.ControllerRevisionList
 	if err := reader.List(ctx, &list, client.InNamespace(service.GetNamespace()), client.HasLabels{Label}); err != nil {
 		return nil, fmt.Errorf("list the revisions of %s: %w", client.ObjectKeyFromObject(service), err)
 	}
 	var own []*appsv1.ControllerRevision
 	for i := range list.Items {
-		if metav1.IsControlledBy(&list.Items[i], service) {
+		if metav1.IsControlledBy(&list.Items[i], service) && partOf(&list.Items[i]) == p {
 			own = append(own, &list.Items[i])
 		}
 	}
 	if len(own) > 0 {
 		return Decode(own), nil
 	}
-	only := Revision{Number: 1, Created: service.GetCreationTimestamp().Time, Result: Result{Outcome: RollingOut}}
-	only.Generation, only.Fields = service.GetGeneration(), FieldsOf(service)
+	only := Revision{Part: p, Number: 1, Created: service.GetCreationTimestamp().Time, Result: Result{Outcome: RollingOut}}
+	only.Generation, only.Fields = service.GetGeneration(), p.FieldsOf(service)
 	if StateOf(service).Done {
 		only.Outcome = RolledOut
 	}
 	return []Revision{only}, nil
 }
 
-// Decode reads one service's revisions, oldest first. A damaged one has only its number.
+func partOf(stored *appsv1.ControllerRevision) Part { return Part(stored.Labels[partLabel]) }
+
+// Decode reads one part's revisions, oldest first. A damaged one has only its number.
 func Decode(stored []*appsv1.ControllerRevision) []Revision {
 	revisions := make([]Revision, len(stored))
 	for i, obj := range stored {
-		r := Revision{Number: obj.Revision, Created: obj.CreationTimestamp.Time, stored: obj}
+		r := Revision{Part: partOf(obj), Number: obj.Revision, Created: obj.CreationTimestamp.Time, stored: obj}
 		// This decoder keeps whole numbers as int64, which unstructured objects need.
 		if utiljson.Unmarshal(obj.Data.Raw, &r.Content) != nil {
 			r.Content = Content{}
@@ -170,9 +175,12 @@ func (r Revision) Object(service *unstructured.Unstructured, childLabels map[str
 	}
 	result, _ := json.Marshal(r.Result) // Strings always encode.
 	obj := &appsv1.ControllerRevision{Revision: r.Number, ObjectMeta: metav1.ObjectMeta{
-		Name: names.Child(service.GetName(), Suffix(isLLM(service))+number), Namespace: service.GetNamespace(),
+		Name: names.Child(service.GetName(), r.Part.infix(service)+number), Namespace: service.GetNamespace(),
 		Labels: labels.Merge(childLabels, labels.Set{Label: number}), Annotations: map[string]string{resultAnnotation: string(result)},
 	}}
+	if r.Part != Model {
+		obj.Labels[partLabel] = string(r.Part)
+	}
 	if r.stored != nil {
 		obj.Name, obj.Data = r.stored.Name, r.stored.Data
 	} else {
@@ -181,9 +189,12 @@ func (r Revision) Object(service *unstructured.Unstructured, childLabels map[str
 	return obj
 }
 
-// Suffix stands between a service's name and a revision's number. Services of both kinds may have one name.
-func Suffix(llm bool) string {
-	if llm {
+// infix stands between a service's name and a revision's number. Services of both kinds may have one name.
+func (p Part) infix(service *unstructured.Unstructured) string {
+	switch {
+	case p == Scheduler:
+		return "-llmisvc-scheduler-"
+	case isLLM(service):
 		return "-llmisvc-"
 	}
 	return "-isvc-"

@@ -41,7 +41,10 @@ func (e *engine) addBudgets() {
 		return
 	}
 	for _, u := range e.units {
-		e.addBudget(u.want, max(u.replicas(), u.MinReplicas))
+		// A budget counts standbys as disrupted, and so would never let their leader be evicted.
+		if !u.Elects {
+			e.addBudget(u.want, max(u.replicas(), u.MinReplicas))
+		}
 	}
 	if e.keepsPredecessors() {
 		for _, p := range e.allPredecessors() {

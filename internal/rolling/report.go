@@ -2,6 +2,7 @@ package rolling
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -30,7 +31,7 @@ func (e *engine) evaluate(u *unit) {
 	case u.changes, u.adopting, state.OldPods, len(u.old) > 0 && u.replicas() > replicasOf(u.live):
 	case state.ScaledToZero:
 		u.finished = u.progress == nil || u.replicas() == 0
-	case u.progress == nil, state.Complete:
+	case u.progress == nil, state.Complete, u.Elects && state.HasReadyPod:
 		u.finished = u.served()
 	default:
 		// Replicas that were added meanwhile, and have no room, do not hold a rollout open.
@@ -129,8 +130,11 @@ func (e *engine) obstacleOf(u *unit) *problem.Problem {
 	case u.Result.MakingRoom && !u.progress.Yielding && len(u.old)+len(e.dropped) == 0 && u.progress.Ready == 0:
 		return nil
 	case u.Result.MakingRoom && !u.progress.Yielding:
-		return problem.Of(reasons.RollingOut, "A new pod of %s has no room. If it has none after %s, an old pod is stopped first. To skip that wait, set %s: %s",
-			describe(u.want), e.Settings.SurgeWait, u.Consent, u.shortage.cause)
+		wait := fmt.Sprintf("A new pod of %s has no room. If it has none after %s, an old pod is stopped first", describe(u.want), e.Settings.SurgeWait)
+		if u.Consent != "" {
+			wait += ". To skip that wait, set " + u.Consent
+		}
+		return problem.Of(reasons.RollingOut, "%s: %s", wait, u.shortage.cause)
 	}
 	state := u.state(e.Rejections)
 	if u.Result.MakingRoom {

@@ -39,7 +39,7 @@ func (e *engine) outcomeIs(outcome history.Outcome) bool {
 func (e *engine) rolledBack() bool { return e.outcomeIs(history.RolledBack) }
 
 func (e *engine) spec() history.Spec {
-	return history.Spec{Generation: e.Service.GetGeneration(), Fields: history.FieldsOf(e.Service), Models: e.Models}
+	return history.Spec{Generation: e.Service.GetGeneration(), Fields: e.Part.FieldsOf(e.Service), Models: e.Models}
 }
 
 // revise adds a revision if the spec asks for other pods than the latest one did.
@@ -95,7 +95,7 @@ func (e *engine) edited() bool {
 		return false
 	}
 	first, known := e.keptSpec()
-	return known && !reflect.DeepEqual(first.Fields, history.FieldsOf(e.Service))
+	return known && !reflect.DeepEqual(first.Fields, e.Part.FieldsOf(e.Service))
 }
 
 func (e *engine) keptAnnotation() string {
@@ -129,7 +129,7 @@ func (e *engine) keepSpec() {
 
 // firstRevision describes what ran before the first edit.
 func (e *engine) firstRevision() history.Revision {
-	first := history.Revision{Number: 1, Result: history.Result{Outcome: history.RollingOut}}
+	first := history.Revision{Part: e.Part, Number: 1, Result: history.Result{Outcome: history.RollingOut}}
 	first.Spec, _ = e.keptSpec()
 	first.Generation = cmp.Or(first.Generation, max(e.Service.GetGeneration()-1, 1))
 	first.Workloads = map[string]history.Templates{}
@@ -146,7 +146,7 @@ func (e *engine) firstRevision() history.Revision {
 
 func (e *engine) addRevision() {
 	last := e.latest()
-	next := history.Revision{Number: last.Number + 1, Result: history.Result{Outcome: history.RollingOut}}
+	next := history.Revision{Part: e.Part, Number: last.Number + 1, Result: history.Result{Outcome: history.RollingOut}}
 	next.Spec, next.Workloads, next.Fallback, next.Before = e.spec(), e.asked(), map[string]history.Templates{}, last.Before
 	if last.Outcome == history.RolledOut {
 		next.Before = history.Spec{Generation: last.Generation, Models: last.Models}

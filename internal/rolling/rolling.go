@@ -38,9 +38,10 @@ func SettingsOf(cfg *config.Config) Settings {
 // Input is all that Decide goes by.
 type Input struct {
 	Service *unstructured.Unstructured
+	Part    history.Part
 	// Previous is the stored condition that Plan.Condition replaces, or nil.
 	Previous *api.Condition
-	// Workloads are the ones that the spec asks for. The first serves the model.
+	// Workloads are the ones that the spec asks for. The first takes the requests.
 	Workloads []*Workload
 	// Dropped are live workloads that the spec no longer has, and that the old pods of the others still use.
 	Dropped []client.Object
@@ -52,7 +53,7 @@ type Input struct {
 	// caches of children and of pods must match them, and no Service may.
 	Labels map[string]string
 
-	// Children and Pods are all that the service has.
+	// Children and Pods are all that this part of the service has.
 	Children []client.Object
 	Pods     []corev1.Pod
 	// Rejections are the events in which StatefulSets say that they cannot create a pod.
@@ -78,7 +79,10 @@ type Workload struct {
 	// OwnStrategy says that the user chose how pods are replaced, so that it is not Decide's to choose.
 	OwnStrategy bool
 	// Consent says what the user sets to let an old pod go first, such as "spec.rolloutStrategy.maxUnavailable to 1".
+	// It is empty if there is no such field.
 	Consent string
+	// Elects says that its pods choose a leader, and that the others never become ready.
+	Elects bool
 	// Deadline is the service's own progress deadline, if it is positive.
 	Deadline time.Duration
 	// FixedReplicas says that Want's replicas come from the spec. Otherwise a successor starts with as many as it replaces.

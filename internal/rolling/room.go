@@ -153,6 +153,9 @@ const (
 )
 
 func (e *engine) needsConsent(u *unit, why string) *problem.Problem {
+	if u.Consent == "" {
+		return problem.Of(reasons.RolloutBlocked, "A new pod of %s has no room, and the old one serves until it has. Add capacity: %s", describe(u.want), u.shortage.cause)
+	}
 	return problem.Of(reasons.RolloutBlocked, "A new pod of %s has no room, and %s. Add capacity, or set %s, which stops an old pod first: %s",
 		describe(u.want), why, u.Consent, u.shortage.cause)
 }

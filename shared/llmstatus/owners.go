@@ -56,7 +56,7 @@ const (
 	RouterInputMissing = "RouterInputMissing"
 	// SchedulerDegraded is present while the picker or the tokenizer serves although some of its pods fail.
 	SchedulerDegraded = "SchedulerDegraded"
-	// SchedulerRolledOut is present, and False, while the picker or the tokenizer has pods of an earlier template.
+	// SchedulerRolledOut is present, and False, until the pods of the picker and the tokenizer run the present spec.
 	SchedulerRolledOut = "SchedulerRolledOut"
 )
 

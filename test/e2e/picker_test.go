@@ -107,6 +107,12 @@ var _ = Describe("A real endpoint picker", Label("router-controller"), func() {
 		harness.AwaitReady(service)
 		Expect(harness.Pods(ns, pickerPods)).To(HaveLen(2))
 
+		By("restoring the old pickers when the new ones crash, after the old leader had to stop")
+		harness.AwaitCondition(service, "RolledOut", "True", "")
+		harness.Patch(service, "spec: {router: {scheduler: {template: {containers: [{name: main, args: [--no-such-flag]}]}}}}")
+		harness.AwaitCondition(service, "RolledOut", "False", "RolledBack")
+		Eventually(func(g Gomega) string { return completeThrough(ctx, g, envoy) }).Should(BeKeyOf(models))
+
 		By("leaving nothing behind when the service is stopped")
 		bound := func() ([]string, error) { return testenv.BoundSchedulers(ctx, harness.Client) }
 		Expect(bound()).To(ContainElement(ns + "/chat-epp-sa"))

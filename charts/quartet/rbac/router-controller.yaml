@@ -53,7 +53,10 @@ rules:
     resources: [serviceaccounts, services]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [apps]
-    resources: [deployments]
+    resources: [deployments, controllerrevisions]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, update, patch, delete]
   # To change replicas without passing through a webhook that changes the pod template on every write.
   - apiGroups: [apps]

@@ -60,6 +60,48 @@ var _ = Describe("rollout", func() {
 		Expect(service.Object["spec"]).To(Equal(llm.service("chat").Replicas(3).Obj().Object["spec"]))
 	})
 
+	It("undoes the latest edit, whether that was of the model, of the scheduler or of both", func() {
+		picker := fixture.Deployment.Named(ns, "chat-kserve-router-scheduler")
+		spec := func(model, scheduler string) *fixture.Builder {
+			return llm.with("chat", model).Spec("router: {scheduler: {labels: {edit: %s}}}", scheduler)
+		}
+		service := spec("--first", "picker-one").Obj()
+		env.Create(service)
+		rollOut := func(model, scheduler string) {
+			GinkgoHelper()
+			env.Get(service)
+			Expect(service.Object["spec"]).To(Equal(spec(model, scheduler).Obj().Object["spec"]))
+			awaitTemplate(llm.deployment("chat"), model)
+			awaitTemplate(picker, scheduler)
+			env.MarkAvailable(llm.deployment("chat"), picker)
+			env.AwaitCondition(service, "RolledOut", "True", "")
+		}
+		rollOut("--first", "picker-one")
+		edit(service, spec("--second", "picker-one"))
+		rollOut("--second", "picker-one")
+		Expect(quartet.Run(0, "rollout", "history", "chat").Out).NotTo(ContainSubstring("SCHEDULER"))
+
+		edit(service, spec("--second", "picker-two"))
+		rollOut("--second", "picker-two")
+		Expect(quartet.Run(0, "rollout", "history", "chat").Out).To(MatchRegexp(`\nSCHEDULER REVISION .*\n1 .*\n2 +RolledOut .* router.scheduler.labels.edit\n$`))
+		Expect(quartet.Run(0, "rollout", "undo", "chat").Out).To(ContainSubstring("the pods of scheduler revision 1 again"))
+		rollOut("--second", "picker-one")
+
+		edit(service, spec("--third", "picker-three"))
+		rollOut("--third", "picker-three")
+		Expect(quartet.Run(0, "rollout", "undo", "chat").Out).To(ContainSubstring("revision 2 and scheduler revision 3"))
+		rollOut("--second", "picker-one")
+
+		edit(service, spec("--fourth", "picker-one"))
+		rollOut("--fourth", "picker-one")
+		quartet.Run(0, "rollout", "undo", "chat")
+		rollOut("--second", "picker-one")
+
+		Expect(quartet.Run(1, "rollout", "undo", "chat", "--to-scheduler-revision=9").Err).To(ContainSubstring("has no scheduler revision 9; it keeps 1 to 5"))
+		quartet.Run(0, "rollout", "undo", "chat", "--to-scheduler-revision=2")
+		rollOut("--second", "picker-two")
+	})
+
 	It("warns before it goes back to a revision that never rolled out", func() {
 		service := llm.serve(llm.service("chat"))
 		for _, flag := range []string{"--first", "--second"} {

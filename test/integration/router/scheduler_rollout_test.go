@@ -132,6 +132,9 @@ router:
 
 		env.Annotate(s.service, "serving.kserve.io/rollout", "1")
 		Eventually(port).Should(BeEquivalentTo(9012))
+		router.AwaitIdle()
+		Expect(env.Exists(account)).To(BeTrue(), "the old picker still uses it")
+		s.markAvailable()
 		env.AwaitGone(account)
 		Eventually(s.reviews).Should(BeFalse())
 		Expect(s.template(s.picker).Spec.Containers[0].Image).To(Equal("picker:2"))
@@ -194,6 +197,10 @@ router:
 		Expect(s.template(s.tokenizer)).To(Equal(tokenizer))
 
 		env.Annotate(s.service, "serving.kserve.io/rollout", "1")
+		Eventually(s.template).WithArguments(s.picker).ShouldNot(Equal(picker))
+		router.AwaitIdle()
+		Expect(env.Exists(s.tokenizer)).To(BeTrue(), "the old picker still sends to it")
+		s.markAvailable()
 		env.AwaitGone(s.tokenizer)
 	})
 })

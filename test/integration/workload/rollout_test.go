@@ -42,7 +42,7 @@ func reportPods(oldReady int32) {
 
 func revisionsOf(service *unstructured.Unstructured) []history.Revision {
 	GinkgoHelper()
-	revisions, err := history.List(context.Background(), env.Client, service)
+	revisions, err := history.Model.List(context.Background(), env.Client, service)
 	Expect(err).NotTo(HaveOccurred())
 	return revisions
 }

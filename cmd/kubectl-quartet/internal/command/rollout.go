@@ -88,15 +88,21 @@ func newRolloutHistory(s *session) *cobra.Command {
 		Short: "List the last ten rollouts, with what changed and how each ended",
 		Long:  "List the last ten rollouts, with what changed and how each ended. With -o json, each has its pod-shaping fields.",
 	}, func(ctx context.Context, c *cluster.Cluster, service *cluster.Service) error {
-		revisions, err := rollouts.History(ctx, c, service)
+		revisions, err := rollouts.HistoryOf(ctx, c, service)
 		if err != nil {
 			return err
 		}
-		return s.show(map[string][]rollouts.Revision{"revisions": revisions}, func(out *terminal.Printer) { printHistory(out, revisions) })
+		return s.show(revisions, func(out *terminal.Printer) {
+			printHistory(out, "REVISION", revisions.Model)
+			if revisions.Scheduler != nil {
+				out.Linef("")
+				printHistory(out, "SCHEDULER REVISION", revisions.Scheduler)
+			}
+		})
 	})
 }
 
-func printHistory(out *terminal.Printer, revisions []rollouts.Revision) {
+func printHistory(out *terminal.Printer, heading string, revisions []rollouts.Revision) {
 	const shown = 2
 	styles := map[history.Outcome]terminal.Style{history.RolledOut: terminal.Green, history.RolledBack: terminal.Red, history.RollingOut: terminal.Cyan}
 	var rows [][]terminal.Text
@@ -117,11 +123,11 @@ func printHistory(out *terminal.Printer, revisions []rollouts.Revision) {
 			terminal.Plain.Of(strconv.FormatInt(r.Number, 10)), styles[r.Outcome].Of(outcome), terminal.Plain.Of(duration.HumanDuration(time.Since(r.Created))), changed,
 		})
 	}
-	out.Table([]string{"REVISION", "OUTCOME", "AGE", "CHANGED"}, rows)
+	out.Table([]string{heading, "OUTCOME", "AGE", "CHANGED"}, rows)
 }
 
 func newRolloutUndo(s *session) *cobra.Command {
-	var revision int64
+	var to rollouts.Target
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "undo NAME",
@@ -132,28 +138,29 @@ applying it will redo the edit.`,
 		Example: `  kubectl quartet rollout undo chat
   kubectl quartet rollout undo chat --to-revision 3 --dry-run`,
 	}
-	cmd.Flags().Int64Var(&revision, "to-revision", 0, "The revision; the default is the last earlier one that rolled out")
+	cmd.Flags().Int64Var(&to.Model, "to-revision", 0, "The model's revision; the default is to take the latest edit back")
+	cmd.Flags().Int64Var(&to.Scheduler, "to-scheduler-revision", 0, "The revision of an LLMInferenceService's scheduler")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "Show the change, and do not make it")
 	return s.forOne(cmd, func(ctx context.Context, c *cluster.Cluster, service *cluster.Service) error {
 		var opts []client.PatchOption
 		if dryRun {
 			opts = append(opts, client.DryRunAll)
 		}
-		undone, err := rollouts.Undo(ctx, c, service, revision, opts...)
+		undone, err := rollouts.Undo(ctx, c, service, to, opts...)
 		if err != nil {
 			return err
 		}
 		s.warnOfGitOps(service, "Revert the change in its source too.")
 		if undone.Outcome != history.RolledOut {
-			s.warn(fmt.Sprintf("revision %d never finished rolling out (%s), so its pods may not start.", undone.Revision, undone.Outcome))
+			s.warn(fmt.Sprintf("%s never finished rolling out (%s), so its pods may not start.", undone.Target, undone.Outcome))
 		}
 		return s.show(undone, func(out *terminal.Printer) {
 			out.Diff("", undone.Diff)
 			if dryRun {
-				out.Linef("%s %s would go back to revision %d. Nothing was changed.", terminal.Neutral, service, undone.Revision)
+				out.Linef("%s %s would go back to %s. Nothing was changed.", terminal.Neutral, service, undone.Target)
 				return
 			}
-			out.Linef("%s %s asks for the pods of revision %d again. To follow it: kubectl quartet rollout status %s", terminal.Good, service, undone.Revision, service.Args())
+			out.Linef("%s %s asks for the pods of %s again. To follow it: kubectl quartet rollout status %s", terminal.Good, service, undone.Target, service.Args())
 		})
 	})
 }

@@ -37,7 +37,7 @@ func RenderFiles(ctx context.Context, files watch.Reader, systemNamespace string
 	p := renderScheduler(o)
 	if p.schedulerErr != nil || !o.service.ManagesRoute() {
 		p = p.withPolicies(o, "")
-		return app.Rendered{Objects: p.objects, Warnings: p.ignored}, p.schedulerErr
+		return app.Rendered{Objects: append(p.objects, p.scheduler.Rollout.Last...), Warnings: p.ignored}, p.schedulerErr
 	}
 	if o.members, err = membersInFiles(ctx, files, o); err != nil {
 		return app.Rendered{}, err
@@ -47,7 +47,7 @@ func RenderFiles(ctx context.Context, files watch.Reader, systemNamespace string
 		return app.Rendered{}, err
 	}
 	p = p.withPolicies(o, routed.decision.Group)
-	rendered := app.Rendered{Objects: append(p.objects, routed.routes...), Warnings: append(p.ignored, routed.ignored...)}
+	rendered := app.Rendered{Objects: slices.Concat(p.objects, routed.routes, p.scheduler.Rollout.Last), Warnings: append(p.ignored, routed.ignored...)}
 	if degraded := status.Find(routed.split.Conditions, llmstatus.GroupDegraded); degraded != nil {
 		rendered.Warnings = append(rendered.Warnings, degraded.Message)
 	}

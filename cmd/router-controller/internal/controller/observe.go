@@ -104,7 +104,7 @@ func observe(ctx context.Context, service *driver.Service, loader *config.Loader
 		cfg.Ingress.EnableLLMInferenceServiceTLS = scheme == "https"
 	}
 	o := &observed{config: &cfg, live: service.Children}
-	given := scheduler.Given{Config: &cfg, Live: o.live}
+	given := scheduler.Given{Stored: service.Stored, Config: &cfg, Live: o.live}
 	o.service, err = service.Spec.Resolve(ctx, reader, &cfg, stored)
 	if rest := llm.WithoutScheduler(err); rest != nil {
 		o.service, given.PluginsErr = rest, err

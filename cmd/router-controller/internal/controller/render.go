@@ -64,6 +64,7 @@ func (p plan) groups(v view) (groups []driver.Group) {
 			groups = append(groups, driver.Apply(changed...), driver.Remove(emptied))
 		}
 	}
+	groups = append(groups, driver.Apply(p.scheduler.Rollout.Last...), driver.Keep(p.scheduler.OldPodsNeed, nil))
 	if p.keepsPolicies {
 		groups = append(groups, driver.Keep(isPolicy, nil))
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/podneeds"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -68,6 +69,7 @@ func Setup(a *app.App) error {
 	err = owned.Control("router", driver.Reconciler(d, r.steps()), r.requests, append(slices.Concat(d.Sources(llmstatus.Router.Wakes(readsOfStatus)), r.claims.Sources()),
 		mirrors.Source(d.ChildHandler()),
 		scheduler.Watch(a.Watches),
+		rolling.WatchBudgets(a.Watches, d.Services),
 		podneeds.WatchStorageContainers(a.Watches, d.Services),
 		services.Source(services.enqueueNeighbours()),
 		fronts.Source(handler.EnqueueRequestsFromMapFunc(services.behindFront)),

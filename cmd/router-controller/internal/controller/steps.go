@@ -8,6 +8,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/claims"
 	"github.com/quartet-serving/quartet/internal/driver"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/internal/visibility"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -73,7 +74,10 @@ func (r router) observe(ctx context.Context, service *driver.Service) (v view, e
 	if v.seen.neighbours, err = r.services.neighbours(ctx, v.seen.service); err != nil {
 		return v, err
 	}
-	v.seen.scheduler.RolesOnly = len(r.Namespaces) > 0
+	v.seen.scheduler.RolesOnly, v.seen.scheduler.Now, v.seen.scheduler.Preview = len(r.Namespaces) > 0, v.now, r.DryRun
+	if v.seen.scheduler.Budgets, err = rolling.ReadBudgets(ctx, service.Reader, service.Stored.GetNamespace()); err != nil {
+		return v, err
+	}
 	v.seen.scheduler.Pods, err = llm.ListPods(ctx, r.Watches, service.Stored)
 	return v, err
 }
@@ -84,7 +88,7 @@ func renderView(v view) driver.Plan[plan] {
 		p = render(v.seen, v.now)
 	}
 	// The groups follow from the claims, in beforeWrite.
-	out := driver.Plan[plan]{RecheckAfter: p.decision.RecheckAfter, Detail: p}
+	out := driver.Plan[plan]{RecheckAfter: children.Soonest(p.decision.RecheckAfter, p.scheduler.Rollout.RecheckAfter), Detail: p}
 	if v.seen != nil && v.seen.claim().Group != "" {
 		out.Finalizers = []string{finalizer}
 	}

@@ -29,9 +29,11 @@ type pinned struct {
 	blocked *problem.Problem
 	// obstacle is something that the pods may need, and that is missing.
 	obstacle *problem.Problem
+	// earlier says that the rollout keeps or has restored an earlier template.
+	earlier bool
 }
 
-func (p pinned) held() bool { return len(p.Pending) > 0 || p.blocked != nil }
+func (p pinned) held() bool { return len(p.Pending) > 0 || p.blocked != nil || p.earlier }
 
 // blocked returns a copy of the live Deployment if a problem with its pods' inputs keeps it from getting a new
 // template. With no live one, it returns that problem. Both are nil if a template can be rendered.

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/pluginconfig"
@@ -26,9 +29,15 @@ type Observed struct {
 	Config  *config.Config
 	// Pods come from llm.ListPods. Observe leaves them to its caller, since files have none.
 	Pods []corev1.Pod
+	// Budgets come from rolling.ReadBudgets, and are the caller's to set for the same reason.
+	Budgets []policyv1.PodDisruptionBudget
+	// Now and Preview are rolling.Input's.
+	Now     time.Time
+	Preview bool
 	// RolesOnly is also the caller's to set, in an installation that watches only some namespaces.
 	RolesOnly bool
 
+	stored *unstructured.Unstructured
 	// modelServiceAccount lends the generated ServiceAccount its Secrets. It is nil if "default" does not exist.
 	modelServiceAccount *corev1.ServiceAccount
 	// serviceAccountUnknown is set if the one that the model names could not be read.
@@ -51,6 +60,7 @@ type needs struct {
 // Given is what Observe is told.
 type Given struct {
 	Service *llm.Service
+	Stored  *unstructured.Unstructured
 	// Config's TLS switch must be that of the model pods that run, whose template may be older than the ConfigMap.
 	Config *config.Config
 	Live   children.Set
@@ -62,7 +72,7 @@ type Given struct {
 // nothing. A problem with an input is part of the answer, so an error is a failure to look.
 func Observe(ctx context.Context, reader watch.Reader, given Given) (Observed, error) {
 	s := given.Service
-	o := Observed{Service: s, Config: given.Config, needs: map[string]needs{}}
+	o := Observed{Service: s, Config: given.Config, stored: given.Stored, needs: map[string]needs{}}
 	if !s.ManagesScheduler() {
 		return o, nil
 	}

@@ -14,6 +14,7 @@ import (
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 
 	"github.com/quartet-serving/quartet/internal/podspec"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/pool"
@@ -27,8 +28,12 @@ type Rendered struct {
 	Objects []client.Object
 	// Warnings name what the spec asks for in vain.
 	Warnings []string
+	// Rollout's First are among Objects, and its Last come after all else. It is zero if nothing was rendered.
+	Rollout rolling.Plan
 
 	pickerDeployment *appsv1.Deployment
+	// oldPickers says that pods of another template than pickerDeployment's may be running.
+	oldPickers bool
 	// pins is what became of each Deployment's template, by the Deployment's name.
 	pins map[string]pinned
 	// tokenizerWaits is set while a new tokenizer waits for the held update of the picker that would use it.
@@ -62,7 +67,11 @@ func Render(o Observed, live children.Set) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
-	tokenizer = r.tokenizerFor(picker, tokenizer)
+	tokenizer = r.unlessItWaits(tokenizer, picker)
+	r.roll(picker, tokenizer)
+	if tokenizer == nil {
+		tokenizer = r.retainedTokenizer(picker)
+	}
 
 	// From here on all follows the pinned templates, which may be older than the spec.
 	r.pickerDeployment = picker

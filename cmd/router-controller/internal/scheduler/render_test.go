@@ -60,9 +60,10 @@ func (w world) observe(t *testing.T) (Observed, error) {
 	must(t, err)
 	cfg, err := (&config.Loader{Namespace: "kserve"}).Load(t.Context(), set)
 	must(t, err)
-	s, err := llm.Resolve(t.Context(), set, cfg, set.Objects(v1alpha2.ServiceKind.GroupKind())[0].Unstructured)
+	stored := set.Objects(v1alpha2.ServiceKind.GroupKind())[0].Unstructured
+	s, err := llm.Resolve(t.Context(), set, cfg, stored)
 	must(t, err)
-	return Observe(t.Context(), files{set}, Given{Service: s, Config: cfg})
+	return Observe(t.Context(), files{set}, Given{Service: s, Stored: stored, Config: cfg})
 }
 
 func (w world) render(t *testing.T) Rendered {

@@ -104,7 +104,7 @@ func (r *rendering) leases(picker *appsv1.Deployment) []string {
 		needed.Insert(r.defaultLeases()...)
 	}
 	// An earlier template's leader stops serving when it loses its Lease.
-	if live := children.Get[appsv1.Deployment](r.live, picker.Name); live != nil && replacing(live, picker) {
+	if r.oldPickers {
 		for _, lease := range children.All[*coordinationv1.Lease](r.live) {
 			needed.Insert(lease.Name)
 		}

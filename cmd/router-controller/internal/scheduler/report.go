@@ -65,9 +65,8 @@ func Report(p Result) Status {
 		state := outcome.applyTo(p.health(w))
 		states = append(states, state)
 		ready := p.readiness(w, state)
-		if previous := p.stored(w.condition); state.Current && state.OldPods && ready.Status == metav1.ConditionTrue && previous != nil {
-			// Ready stays at the last generation that rolled out.
-			ready.ObservedGeneration = previous.ObservedGeneration
+		if generation := p.readyGeneration(w); generation > 0 && ready.Status == metav1.ConditionTrue {
+			ready.ObservedGeneration = generation
 		}
 		report.Conditions = append(report.Conditions, ready)
 		if missing := podinputs.Describe(outcome.Missing...); missing != nil {
@@ -84,8 +83,8 @@ func Report(p Result) Status {
 	if degraded := health.Degraded(llmstatus.SchedulerDegraded, p.stored(llmstatus.SchedulerDegraded), states...); degraded != nil {
 		report.Conditions = append(report.Conditions, *degraded)
 	}
-	if rolling := health.OldPodsRemain(llmstatus.SchedulerRolledOut, p.stored(llmstatus.SchedulerRolledOut), states...); rolling != nil {
-		report.Conditions = append(report.Conditions, *rolling)
+	if unfinished := p.rolledOut(); unfinished != nil {
+		report.Conditions = append(report.Conditions, *unfinished)
 	}
 	if pending := p.updatePending(); pending != nil {
 		report.Conditions = append(report.Conditions, *pending)

@@ -1,5 +1,5 @@
 // Package scheduler owns what runs a service's endpoint picker: its Deployment, Service, ServiceAccount,
-// permissions and Leases, and the tokenizer. It only reads users' ServiceAccounts and Secrets. The pool
+// permissions and Leases, the tokenizer, and the revisions and budgets of both. It only reads users' ServiceAccounts and Secrets. The pool
 // that the picker serves is the router's.
 //
 // A reconcile is Observe, Render, a write of Rendered.Objects, and Report. A service that
@@ -13,11 +13,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/watch"
@@ -37,7 +36,7 @@ const (
 )
 
 // Kinds are the kinds of child that Render makes.
-var Kinds = []children.Kind{
+var Kinds = append([]children.Kind{
 	children.ServiceAccounts, children.Roles, children.RoleBindings, children.Services, children.Deployments,
 	// A Lease's spec is the pickers'. Under KServe they made the Lease themselves, with no owner.
 	children.Define(&coordinationv1.Lease{}, children.Rules[*coordinationv1.Lease]{
@@ -45,17 +44,13 @@ var Kinds = []children.Kind{
 		Restless: true,
 		Adopt:    true,
 	}),
-}
+}, rolling.Kinds...)
 
 // Watch declares what Observe and llm.ListPods read, and returns the source of pods' events.
 func Watch(watches *watch.Set) source.Source {
 	watches.Named(watch.Kind{Object: &corev1.ServiceAccount{}})
 	watches.Named(watch.Kind{Object: &corev1.Secret{}})
-	ours, err := labels.NewRequirement(llm.LabelComponent, selection.In, []string{llm.ComponentScheduler, llm.ComponentTokenizer})
-	if err != nil {
-		panic(err)
-	}
-	return llm.WatchPods(watches, labels.SelectorFromSet(labels.Set{llm.LabelPartOf: llm.PartOf}).Add(*ours))
+	return llm.WatchPods(watches, llm.RouterChildren)
 }
 
 // Available reports whether a service's children include an endpoint picker that takes requests.

@@ -62,24 +62,32 @@ func (r *rendering) newTokenizer() (*appsv1.Deployment, error) {
 	return r.deployment(llm.SuffixTokenizer, llm.ComponentTokenizer, pod), nil
 }
 
-// tokenizerFor returns the tokenizer that is to run, or nil. While the picker's update is held, a live one that
-// its pinned config sends to stays although it is no longer wanted, and a first one that it does not use waits.
-func (r *rendering) tokenizerFor(picker, wanted *appsv1.Deployment) *appsv1.Deployment {
-	name, line := r.Service.Child(llm.SuffixTokenizer), commandLine(&picker.Spec.Template.Spec)
-	live := children.Get[appsv1.Deployment](r.live, name)
-	used := slices.ContainsFunc(slices.Concat(line.Command, line.Args), func(word string) bool {
-		return strings.Contains(word, "://"+name+"."+picker.Namespace+".svc")
-	})
-	switch {
-	case !r.pins[picker.Name].held():
-	case wanted == nil && (used || r.pins[picker.Name].blocked != nil):
-		return live
-	case wanted != nil && live == nil && !used && status.Find(r.Service.Status.Conditions, llmstatus.TokenizerReady) == nil:
-		delete(r.pins, name)
-		r.tokenizerWaits = true
-		return nil
+// unlessItWaits returns nil for a first tokenizer that the picker does not use, because its update is held.
+func (r *rendering) unlessItWaits(tokenizer, picker *appsv1.Deployment) *appsv1.Deployment {
+	if tokenizer == nil || !r.pins[picker.Name].held() || r.usesTokenizer(picker) {
+		return tokenizer
 	}
-	return wanted
+	if children.Get[appsv1.Deployment](r.live, tokenizer.Name) != nil || status.Find(r.Service.Status.Conditions, llmstatus.TokenizerReady) != nil {
+		return tokenizer
+	}
+	delete(r.pins, tokenizer.Name)
+	r.tokenizerWaits = true
+	return nil
+}
+
+// retainedTokenizer returns a live one that is no longer wanted, if the picker has an earlier template that sends to it.
+func (r *rendering) retainedTokenizer(picker *appsv1.Deployment) *appsv1.Deployment {
+	if pin := r.pins[picker.Name]; pin.blocked != nil || (pin.held() && r.usesTokenizer(picker)) {
+		return children.Get[appsv1.Deployment](r.live, r.Service.Child(llm.SuffixTokenizer))
+	}
+	return nil
+}
+
+func (r *rendering) usesTokenizer(picker *appsv1.Deployment) bool {
+	line := commandLine(&picker.Spec.Template.Spec)
+	return slices.ContainsFunc(slices.Concat(line.Command, line.Args), func(word string) bool {
+		return strings.Contains(word, "://"+r.Service.Child(llm.SuffixTokenizer)+"."+picker.Namespace+".svc")
+	})
 }
 
 // tokenizerURL takes the scheme from the probe, which must speak what the server does.
