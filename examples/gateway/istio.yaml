@@ -2,6 +2,7 @@
 #
 # For services with a scheduler, install the InferencePool CRD, and give istiod the variable
 # ENABLE_GATEWAY_API_INFERENCE_EXTENSION=true. Quartet makes the DestinationRules that Istio needs.
+# Then apply istio-first-route.yaml.
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
 metadata:

@@ -111,3 +111,8 @@ func pickerCalls(service *unstructured.Unstructured) int {
 	Fail("Envoy has no cluster " + cluster)
 	return 0
 }
+
+// Serial specs run last. Each crash makes requests fail in whichever spec is running.
+var _ = It("istiod has not crashed on any of the routes", Label(stack.LLMD), Serial, func() {
+	Expect(harness.Pods("istio-system")).To(ConsistOf(HaveField("Status.ContainerStatuses", HaveEach(HaveField("RestartCount", BeZero())))))
+})

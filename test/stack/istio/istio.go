@@ -25,7 +25,7 @@ var Needs = stack.Needs{
 	Manifests: []stack.Source{
 		stack.PoolCRD, stack.OlderPoolCRD,
 		stack.ModuleFile(images.IstioModule, "manifests/charts/base/files/crd-all.gen.yaml"),
-		stack.Text(manifest), gateway,
+		stack.Text(manifest), gateway, firstRoute,
 	},
 	Values: "config: {ingress: {enableGatewayApi: true}}",
 }
@@ -34,6 +34,10 @@ var Needs = stack.Needs{
 func gateway(context.Context) (string, error) {
 	example, err := stack.Example("gateway/istio.yaml")
 	return example + "  addresses: [{type: Hostname, value: " + Host + "}]\n", err
+}
+
+func firstRoute(context.Context) (string, error) {
+	return stack.Example("gateway/istio-first-route.yaml")
 }
 
 // Request is a line of the proxy's access log.
