@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/internal/history"
@@ -22,17 +23,21 @@ var _ = Describe("An edit of a scheduler", Label("scheduler"), func() {
 	var s *scheduled
 	BeforeEach(func() { s = newScheduled(env.Namespace()) })
 
-	// serveWithLeader has only one picker ready, as after an election.
-	serveWithLeader := func() {
+	// serveWithLeader has only one picker ready, as after an election, and waits for readiness at the generation that has rolled out.
+	serveWithLeader := func(rolledOut int64) {
 		GinkgoHelper()
 		env.MarkAvailable(s.model, s.tokenizer)
-		picker := testenv.Await[appsv1.Deployment](env, s.ns, s.picker.GetName())
-		env.UpdateStatus(picker, func() {
-			picker.Status = appsv1.DeploymentStatus{
-				ObservedGeneration: picker.Generation, Replicas: 2, UpdatedReplicas: 2, ReadyReplicas: 1, AvailableReplicas: 1, UnavailableReplicas: 1,
-			}
-		})
-		env.AwaitCondition(s.service, "SchedulerWorkloadReady", "True", "")
+		// The end of a rollout is a write, which the Deployment's status must observe too.
+		Eventually(func() metav1.Condition {
+			picker := testenv.Await[appsv1.Deployment](env, s.ns, s.picker.GetName())
+			env.UpdateStatus(picker, func() {
+				picker.Status = appsv1.DeploymentStatus{
+					ObservedGeneration: picker.Generation, Replicas: 2, UpdatedReplicas: 2, ReadyReplicas: 1, AvailableReplicas: 1, UnavailableReplicas: 1,
+				}
+			})
+			env.Get(s.service)
+			return testenv.Condition(s.service, "SchedulerWorkloadReady")
+		}).Should(And(HaveField("Status", metav1.ConditionTrue), HaveField("ObservedGeneration", rolledOut)))
 		testenv.AwaitIdle(workload, router)
 	}
 	outcomes := func(part history.Part) (all []history.Outcome) {
@@ -50,7 +55,7 @@ var _ = Describe("An edit of a scheduler", Label("scheduler"), func() {
 
 	It("is rolled back, with its tokenizer, when the new pickers crash and the old leader is gone", func() {
 		s.create(oldLeaderStopsFirst)
-		serveWithLeader()
+		serveWithLeader(1)
 		model, picker, tokenizer := s.template(s.model), s.template(s.picker), s.template(s.tokenizer)
 
 		s.edit("{router: {scheduler: {labels: {edit: bad}, tokenizer: {template: {priorityClassName: other}}}}}")
@@ -65,15 +70,12 @@ var _ = Describe("An edit of a scheduler", Label("scheduler"), func() {
 		env.Delete(failed)
 		router.Stop()
 		router.Start()
-		serveWithLeader()
+		serveWithLeader(1)
 		Expect(s.template(s.picker)).To(Equal(picker))
-		env.Get(s.service)
-		Expect(s.service.Object).To(HaveKeyWithValue("status", HaveKeyWithValue("conditions", ContainElement(And(
-			HaveKeyWithValue("type", "SchedulerWorkloadReady"), HaveKeyWithValue("status", "True"), HaveKeyWithValue("observedGeneration", int64(1)))))))
 
 		By("rolling out a fix, although its standby never becomes ready")
 		s.edit("{router: {scheduler: {labels: {edit: good}}}}")
-		serveWithLeader()
+		serveWithLeader(3)
 		env.AwaitCondition(s.service, "RolledOut", "True", "")
 		Expect(outcomes(history.Scheduler)).To(HaveExactElements(history.RolledOut, history.RolledBack, history.RolledOut))
 		Expect(outcomes(history.Model)).To(HaveLen(1))
@@ -82,7 +84,7 @@ var _ = Describe("An edit of a scheduler", Label("scheduler"), func() {
 
 	It("stops no leader until the new image has been pulled", func() {
 		s.create(oldLeaderStopsFirst)
-		serveWithLeader()
+		serveWithLeader(1)
 		before := s.template(s.picker)
 
 		s.edit("{router: {scheduler: {template: {containers: [{name: main, image: 'picker:2'}]}}}}")

@@ -51,7 +51,7 @@ func (s *scheduled) startPod(revision string) *corev1.Pod {
 	return pod
 }
 
-// serve is create, and then brings the model and the picker up.
+// serve is create, and then brings all the pods up.
 func (s *scheduled) serve(scheduler string, spec ...string) {
 	GinkgoHelper()
 	s.create(scheduler, spec...)
@@ -63,6 +63,9 @@ func (s *scheduled) markAvailable() {
 	env.Await(s.picker)
 	testenv.AwaitIdle(workload, router)
 	env.MarkAvailable(s.model, s.picker)
+	if env.Exists(s.tokenizer) {
+		env.MarkAvailable(s.tokenizer)
+	}
 	env.AwaitCondition(s.service, "SchedulerWorkloadReady", "True", "")
 	testenv.AwaitIdle(workload, router)
 }
@@ -197,6 +200,7 @@ var _ = Describe("A scheduler", Label("scheduler"), func() {
 			s.edit("{router: {scheduler: {config: null}}}")
 			Expect(s.config()).To(ContainSubstring("no-hit-lru-scorer"))
 			Expect(s.template(s.picker).Spec.Containers).To(HaveLen(1))
+			s.markAvailable()
 			env.AwaitGone(s.tokenizer)
 		})
 
