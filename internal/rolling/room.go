@@ -93,6 +93,11 @@ func (e *engine) pace(u *unit) {
 	}
 
 	unavailable := u.want.maxUnavailable(replicas)
+	if u.Elects && unavailable < replicas {
+		// Only standbys go first, and one new pod with room is enough.
+		unavailable = 0
+		short = short && !slices.ContainsFunc(u.pods, terminating) && len(slices.DeleteFunc(u.newPods(), unscheduled)) == 0
+	}
 	if unavailable == 0 {
 		if short && (u.OwnStrategy || u.progress.Floor != nil) {
 			u.blocked = e.needsConsent(u, "the strategy lets no old pod go first")

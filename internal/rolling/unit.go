@@ -155,8 +155,8 @@ func (e *engine) liveOf(want workload) workload {
 	return nil
 }
 
-// served reports whether want's templates have had a ready pod.
-func (u *unit) served() bool { return u.Outcome.Proven == u.record.Stored }
+// served reports whether want's templates have had a ready pod. Inherited ones count, and have no record while an input is missing.
+func (u *unit) served() bool { return u.Outcome.Proven == u.record.Stored || u.record.Stored == "" }
 
 // liveServed reports whether live's pinned templates have had a ready pod.
 func (u *unit) liveServed() bool {

@@ -100,16 +100,31 @@ var _ = Describe("An edit of a scheduler", Label("scheduler"), func() {
 		env.AwaitGone(&pullers.Items[0])
 	})
 
-	It("says that it is blocked when the new picker has no room", func() {
-		s.serve("{}")
+	It("keeps a tokenizer that it removes for as long as a rollback may need it", func() {
+		s.create(oldLeaderStopsFirst, "router: {scheduler: {tokenizer: null, config: {inline: {plugins: [{type: token-producer}]}}}}")
+		serveWithLeader(1)
+		s.edit("{router: {scheduler: {tokenizer: null, config: null}}}")
+		env.MarkFailing(s.picker, "", "")
+		env.AwaitCondition(s.service, "SchedulerWorkloadReady", "False", "")
+		router.AwaitIdle()
+		Expect(env.Exists(s.tokenizer)).To(BeTrue())
+		serveWithLeader(2)
+		env.AwaitGone(s.tokenizer, fixture.Service.Named(s.ns, s.tokenizer.GetName()))
+	})
+
+	DescribeTable("says that it is blocked when no new picker has room", func(scheduler string) {
+		s.serve(scheduler)
 		s.edit("{router: {scheduler: {labels: {edited: 'yes'}}}}")
 		picker := testenv.Await[appsv1.Deployment](env, s.ns, s.picker.GetName())
-		env.UpdateStatus(picker, func() { picker.Status.ObservedGeneration, picker.Status.Replicas = picker.Generation, 2 })
+		env.UpdateStatus(picker, func() {
+			picker.Status.ObservedGeneration = picker.Generation
+			picker.Status.Replicas, picker.Status.ReadyReplicas, picker.Status.AvailableReplicas = picker.Status.UpdatedReplicas+1, 1, 1
+		})
 		env.CreatePod(picker, corev1.PodStatus{Conditions: []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "0/1 nodes are available: 1 Insufficient cpu.",
 		}}})
 		env.AwaitCondition(s.service, "RolledOut", "False", "RolloutBlocked", "Add capacity", "Insufficient cpu")
-	})
+	}, Entry("beside a single one", "{}"), Entry("beside a leader", "{replicas: 2}"))
 
 	It("gives a budget to replicas that all serve, and none to a leader and its standbys", func() {
 		budgets := func() []policyv1.PodDisruptionBudget {

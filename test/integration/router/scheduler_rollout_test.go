@@ -134,7 +134,11 @@ router:
 		Eventually(port).Should(BeEquivalentTo(9012))
 		router.AwaitIdle()
 		Expect(env.Exists(account)).To(BeTrue(), "the old picker still uses it")
+		listPods := authorizationv1.ResourceAttributes{Verb: "list", Resource: "pods", Namespace: s.ns}
+		Eventually(s.may).WithArguments("shared", listPods).Should(BeTrue())
+		Expect(s.may("chat-epp-sa", listPods)).To(BeTrue())
 		s.markAvailable()
+		Eventually(s.may).WithArguments("chat-epp-sa", listPods).Should(BeFalse())
 		env.AwaitGone(account)
 		Eventually(s.reviews).Should(BeFalse())
 		Expect(s.template(s.picker).Spec.Containers[0].Image).To(Equal("picker:2"))

@@ -132,7 +132,7 @@ func newRolloutUndo(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo NAME",
 		Short: "Give the pods the spec of an earlier rollout",
-		Long: `Write the pod-shaping fields of an earlier revision back into the service. Its replicas, scaling, routing
+		Long: `Write the pod-shaping fields of an earlier revision back into the service. Its replicas, scaling, routes
 and metadata stay as they are, and so do its configs and runtimes. Change your manifest too, or
 applying it will redo the edit.`,
 		Example: `  kubectl quartet rollout undo chat

@@ -2,9 +2,7 @@ package rollouts
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -112,51 +110,6 @@ func choose(ctx context.Context, c *cluster.Cluster, s *cluster.Service, to Targ
 		}
 	}
 	return chosen, nil
-}
-
-// beforeLatestEdit leaves alone a part that the latest edit did not change, so that undoing an edit of the
-// scheduler restarts no model.
-func beforeLatestEdit(s *cluster.Service, model, scheduler []history.Revision) (chosen []history.Revision, err error) {
-	earlierModel, modelEdited := earlier(s, model)
-	earlierScheduler, schedulerEdited := earlier(s, scheduler)
-	if isPresent(s, earlierScheduler) {
-		// The model's fields restart the scheduler too.
-		schedulerEdited = 0
-	}
-	latest := max(modelEdited, schedulerEdited)
-	if latest == 0 {
-		return nil, errors.New(s.String() + " has no earlier revision that rolled out")
-	}
-	if modelEdited == latest {
-		chosen = append(chosen, earlierModel)
-	}
-	if schedulerEdited == latest {
-		chosen = append(chosen, earlierScheduler)
-	}
-	return chosen, nil
-}
-
-// earlier returns a part's last revision that rolled out before its present fields, and the generation that
-// brought those. The generation is zero if there is no such revision.
-func earlier(s *cluster.Service, revisions []history.Revision) (history.Revision, int64) {
-	last := revisions[len(revisions)-1]
-	// An edit that could not be rendered has no revision of its own.
-	unrecorded := last.Fields != nil && !isPresent(s, last)
-	previous, found := history.Previous(revisions)
-	switch {
-	case unrecorded && last.Outcome == history.RolledOut:
-		return last, s.GetGeneration()
-	case !found:
-		return last, 0
-	case unrecorded:
-		return previous, s.GetGeneration()
-	}
-	// After a restore from a backup, generations count from 1 again.
-	return previous, min(max(last.Generation, 1), s.GetGeneration())
-}
-
-func isPresent(s *cluster.Service, r history.Revision) bool {
-	return reflect.DeepEqual(r.Fields, r.Part.FieldsOf(s.Unstructured))
 }
 
 func diff(a, b any) (string, error) {

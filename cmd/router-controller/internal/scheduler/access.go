@@ -29,7 +29,7 @@ func (r *rendering) addAccess(picker, tokenizer *appsv1.Deployment) {
 	r.Objects = append(r.Objects, role, &rbacv1.RoleBinding{
 		ObjectMeta: r.meta(suffixRoleBinding),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name},
-		Subjects:   subjects(r.Service.Namespace, serviceAccount),
+		Subjects:   subjects(r.Service.Namespace, r.boundServiceAccounts(serviceAccount)...),
 	})
 	for _, name := range leases {
 		lease := &coordinationv1.Lease{ObjectMeta: r.meta("")}
@@ -44,6 +44,19 @@ func (r *rendering) addAccess(picker, tokenizer *appsv1.Deployment) {
 	case r.RolesOnly:
 		r.warn("ServiceAccount %s is not bound to %s, since Quartet watches only some namespaces; %s", serviceAccount, authDelegator, metricsFix)
 	}
+}
+
+// boundServiceAccounts include the old pickers', whose leader exits if it cannot renew its Lease.
+func (r *rendering) boundServiceAccounts(wanted string) []string {
+	bound := sets.New(wanted)
+	if live := children.Get[rbacv1.RoleBinding](r.live, r.Service.Child(suffixRoleBinding)); live != nil && r.oldPickersMayRun() {
+		for _, subject := range live.Subjects {
+			if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == r.Service.Namespace {
+				bound.Insert(subject.Name)
+			}
+		}
+	}
+	return sets.List(bound)
 }
 
 // reviewerOf returns the ServiceAccount with which a picker checks who reads its metrics, or "" if it does not check.
@@ -61,8 +74,11 @@ func (o *Observed) meta(suffix string) metav1.ObjectMeta {
 	return llm.ChildMeta(o.Service, suffix, llm.ComponentScheduler)
 }
 
-func subjects(namespace, serviceAccount string) []rbacv1.Subject {
-	return []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: serviceAccount}}
+func subjects(namespace string, serviceAccounts ...string) (all []rbacv1.Subject) {
+	for _, name := range serviceAccounts {
+		all = append(all, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name})
+	}
+	return all
 }
 
 // bookkeeping starts the annotations that describe one ServiceAccount, and would be wrong on another.

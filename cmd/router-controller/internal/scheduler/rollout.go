@@ -3,7 +3,6 @@ package scheduler
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -51,12 +50,12 @@ func (r *rendering) workload(d *appsv1.Deployment) *rolling.Workload {
 // OldPodsNeed reports whether a live child that was not rendered must stay, because pickers that are being
 // replaced may use it.
 func (r Rendered) OldPodsNeed(live client.Object) bool {
-	switch live.(type) {
-	case *corev1.ServiceAccount, *rbacv1.Role, *rbacv1.RoleBinding:
-		return r.oldPickers
-	}
-	return r.oldPickers && live.GetLabels()[llm.LabelComponent] == llm.ComponentTokenizer
+	_, isServiceAccount := live.(*corev1.ServiceAccount)
+	return r.oldPickersMayRun() && (isServiceAccount || live.GetLabels()[llm.LabelComponent] == llm.ComponentTokenizer)
 }
+
+// oldPickersMayRun also holds once they have all stopped, for as long as a rollback could restore them.
+func (r Rendered) oldPickersMayRun() bool { return r.oldPickers || r.Rollout.ReadyGeneration != 0 }
 
 // storedRollout returns SchedulerRolledOut, which is not stored while it is True. It is nil before the first report.
 func storedRollout(s *llm.Service) *api.Condition {
