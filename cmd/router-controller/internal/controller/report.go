@@ -201,11 +201,14 @@ func (o outcome) schedulerStatus() *v1alpha2.ObservedScheduler {
 func (o outcome) fieldsIgnored(more []string) []api.Condition {
 	reason, notes := reasons.NotHonoured, slices.Concat(o.ignored, o.prunedFields(), o.gatewayNotes(), more)
 	for _, g := range o.gatewaysInUse() {
-		if g.hidden != nil {
-			reason = problem.OutOfScope
-			notes = append(notes, fmt.Sprintf("Gateway %s is outside the watched namespaces, so its addresses, its readiness and its "+
-				"opt-out of model-based routing are unknown; add its namespace to the chart's watchNamespaces", g.key))
+		if g.hidden == nil {
+			continue
 		}
+		what, fix := "cannot be read", g.hidden.Message
+		if reason = g.hidden.Reason; reason == problem.OutOfScope {
+			what, fix = "is outside the watched namespaces", "add its namespace to the chart's watchNamespaces"
+		}
+		notes = append(notes, fmt.Sprintf("Gateway %s %s, so its addresses, its readiness and its opt-out of model-based routing are unknown; %s", g.key, what, fix))
 	}
 	for i, ingress := range o.ingresses {
 		if ingress.hidden != nil {
