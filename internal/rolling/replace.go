@@ -180,6 +180,17 @@ func ownCopy(w workload) workload {
 	return own
 }
 
+// Scaled returns a live workload with other replicas, or as it is while a rollout decides those.
+func Scaled(live client.Object, replicas int32) client.Object {
+	w := wrap(live)
+	if p := progressOf(w); replicasOf(w) == replicas || (p != nil && (p.Replicas != nil || p.Keep != nil || p.Floor != nil)) {
+		return live
+	}
+	own := ownCopy(w)
+	*own.replicaField() = &replicas
+	return own.object()
+}
+
 // keepsPredecessors reports whether the old workloads stay. They go once all the new ones are ready.
 func (e *engine) keepsPredecessors() bool {
 	return e.plan.Replacing && (e.rolledBack() || slices.ContainsFunc(e.units, func(u *unit) bool { return !u.finished }))

@@ -3,7 +3,9 @@ package workload_test
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
@@ -80,6 +82,33 @@ var _ = Describe("A running model outlives", Label("bad-day"), func() {
 		account := env.Apply(ns, `{apiVersion: v1, kind: ServiceAccount, metadata: {name: own}}`)[0]
 		expectUnharmed(serve(chat().Spec(`template: {serviceAccountName: own}`)), func() { env.Delete(account) }, "InputMissing", `ServiceAccount "own"`)
 	})
+
+	DescribeTable("the ServiceAccount of a prefill workload", func(before, after string) {
+		account := env.Apply(ns, `{apiVersion: v1, kind: ServiceAccount, metadata: {name: own}}`)[0]
+		service, prefill := create(chat().Spec(before)), child(fixture.Deployment, "-kserve-prefill")
+		env.MarkAvailable(deployment())
+		env.AwaitCondition(service, "MainWorkloadReady", "True", "")
+		running := template()
+		env.Delete(account)
+		controller.AwaitIdle()
+		if env.Patch(service, "spec: "+after); env.Exists(prefill) {
+			env.Delete(prefill)
+		}
+		env.AwaitCondition(service, "PrefillWorkloadReady", "False", "ServiceAccountNotFound")
+
+		address := child(fixture.Service, "-kserve-workload-svc")
+		env.Delete(address)
+		env.Await(address)
+		env.Patch(service, `spec: {replicas: 3}`)
+		Eventually(deployment).Should(HaveField("Spec.Replicas", HaveValue(BeEquivalentTo(3))))
+		Expect(template()).To(Equal(running))
+		Expect(labels.SelectorFromSet(testenv.As[corev1.Service](address).Spec.Selector).Matches(labels.Set(running.Labels))).To(BeTrue())
+
+		env.Apply(ns, `{apiVersion: v1, kind: ServiceAccount, metadata: {name: own}}`)
+		env.Await(prefill)
+	},
+		Entry("that was deleted too", "prefill: {template: {serviceAccountName: own}}", "{}"),
+		Entry("that is being added", "{}", "{prefill: {template: {serviceAccountName: own}}}"))
 
 	It("the CA bundle, which a service that does not mount it never needs", func() {
 		original := create(fixture.New(fixture.ConfigMap, testenv.SystemNamespace, ns).Merge(`data: {cabundle.crt: one}`))

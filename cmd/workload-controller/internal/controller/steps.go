@@ -66,7 +66,7 @@ func (o observer) observe(ctx context.Context, service *driver.Service) (seen *w
 func render(seen *workload.Observed) driver.Plan[*workload.Plan] {
 	plan, err := workload.Render(seen)
 	if err != nil {
-		return driver.Plan[*workload.Plan]{Groups: []driver.Group{driver.Keep(driver.All, err)}}
+		return driver.Plan[*workload.Plan]{Groups: []driver.Group{driver.Apply(workload.Repairs(seen, err)...), driver.Keep(driver.All, err)}}
 	}
 	return driver.Plan[*workload.Plan]{
 		Groups: []driver.Group{
