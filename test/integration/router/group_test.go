@@ -33,12 +33,13 @@ var _ = Describe("A routing group", func() {
 	joinCanary := func() {
 		GinkgoHelper()
 		canary = serveRouted(groupMember(ns, "canary", 10))
-		Eventually(sharesOf(stable)).Should(Equal([]string{canaryShare, stableShare}))
+		for _, member := range []*unstructured.Unstructured{stable, canary} {
+			Eventually(sharesOf(member)).Should(Equal([]string{canaryShare, stableShare}))
+		}
 	}
 
 	It("shares the model's traffic by weight, and keeps each service's own path", func() {
 		joinCanary()
-		Expect(sharesOf(canary)()).To(Equal([]string{canaryShare, stableShare}))
 		Expect(backendsOf(stable, "v1-completions-path")()).To(ConsistOf("stable-kserve-workload-svc=1"))
 		Expect(awaitRoute(stable).Labels).To(HaveKeyWithValue("serving.kserve.io/routing-group", "chat"))
 		env.AwaitCondition(stable, "GroupReady", "True", "")

@@ -91,7 +91,6 @@ var _ = Describe("An input that goes missing", Label("bad-day"), func() {
 		env.Create(secret)
 		env.Apply(s.ns, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, secrets: [{name: hub}]}")
 		s.serve("{tokenizer: {}}")
-		env.MarkAvailable(s.tokenizer)
 		env.AwaitCondition(s.service, "TokenizerReady", "True", "")
 
 		expectUnchanged(func() {
@@ -103,6 +102,7 @@ var _ = Describe("An input that goes missing", Label("bad-day"), func() {
 			s.edit("{router: {scheduler: {replicas: 2}}}")
 		}, s.tokenizer)
 		Expect(env.Object(s.picker)()).To(HaveField("Object", HaveKeyWithValue("spec", HaveKeyWithValue("replicas", int64(2)))))
+		s.markAvailable()
 		env.AwaitCondition(s.service, "TokenizerReady", "True", "")
 	})
 
