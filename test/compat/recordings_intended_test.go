@@ -69,6 +69,11 @@ var intendedDifferences = []intended{
 		kserve: "600", quartet: "4200",
 	},
 	{
+		why:    "a picker's progress deadline follows its probes too",
+		place:  "Deployment/* spec.progressDeadlineSeconds",
+		kserve: "600", quartet: "900",
+	},
+	{
 		why:    "a busy server answers its probes late",
 		place:  "*:main].startupProbe.timeoutSeconds | *:main].livenessProbe.timeoutSeconds | *:main].readinessProbe.timeoutSeconds",
 		kserve: "1 | absent", quartet: "5 | 10",

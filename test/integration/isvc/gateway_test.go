@@ -151,7 +151,7 @@ var _ = Describe("A canary", func() {
 		expectWeights("m-predictor=75", "m-v2-predictor=25")
 		Expect(route("m")).To(And(HaveField("Spec", before.Spec), HaveField("Labels", before.Labels), HaveField("Annotations", before.Annotations)))
 	},
-		Entry("because the spec does not parse", "volumes: [{nmae: v}]", "InvalidSpec", func() {}),
+		Entry("because the spec does not parse", "volumes: [{title: v}]", "InvalidSpec", func() {}),
 		Entry("because the pods cannot be rendered", "model: {ports: [{containerPort: 8080}, {containerPort: 80}]}", "InvalidSpec", func() {}),
 		Entry("because the ConfigMap is broken", "", "InvalidConfigMap", func() { env.SetConfig("ingress", `{"`); controller.AwaitIdle() }),
 		Entry("because an earlier write is rejected", "model: {args: [-v]}", "ChildRejected", func() { reject("deployments") }),
@@ -161,7 +161,7 @@ var _ = Describe("A canary", func() {
 	It("gets its first share while the spec is invalid, also after a restart", Label("bad-day"), func() {
 		env.SetConfig("ingress", useGateway)
 		service := serveByGateway(sklearn("m").Spec(canary, 25))
-		env.Patch(service, "spec: {canary: null, predictor: {volumes: [{nmae: v}]}}")
+		env.Patch(service, "spec: {canary: null, predictor: {volumes: [{title: v}]}}")
 		env.AwaitCondition(service, "Ready", "False", "InvalidSpec")
 		controller.Restart()
 		markAvailable("m-v2-predictor")

@@ -12,12 +12,12 @@ import (
 	"github.com/quartet-serving/quartet/test/testenv"
 )
 
-// loseWith deletes an input, and then a Deployment that cannot be made again without it.
-func loseWith(service, input *unstructured.Unstructured, name string) {
+// losePredictorWith deletes an input, and then the Deployment, which cannot be made again without it.
+func losePredictorWith(service, input *unstructured.Unstructured) {
 	GinkgoHelper()
 	env.Delete(input)
 	env.AwaitCondition(service, "InputMissing", "True", "")
-	env.Delete(deployment(name))
+	env.Delete(deployment("m-predictor"))
 	env.AwaitCondition(service, "Ready", "False", "", input.GetName())
 }
 
@@ -37,7 +37,7 @@ var _ = Describe("A Deployment that cannot be created", Label("bad-day"), func()
 		stored := create(input)
 		service := serve(b.Spec(withTransformer).Spec(withExplainer))
 		predictor, transformer := template("m-predictor"), template("m-transformer")
-		loseWith(service, stored, "m-predictor")
+		losePredictorWith(service, stored)
 
 		expectRecreatedService("m-transformer")
 		expectRecreatedService("m-predictor")
@@ -70,7 +70,7 @@ var _ = Describe("A Deployment that cannot be created", Label("bad-day"), func()
 		service := serve(onAccount().Spec(`predictor: {model: {ports: [{containerPort: 9000}]}}`).Spec(withTransformer))
 		before := template("m-transformer")
 		Expect(before.Spec.Containers[0].Args).To(ContainElement(HaveSuffix(":9000")))
-		loseWith(service, input, "m-predictor")
+		losePredictorWith(service, input)
 		expectRecreatedService("m-predictor")
 		create(account())
 		deployment("m-predictor")
@@ -84,7 +84,7 @@ var _ = Describe("A Deployment that cannot be created", Label("bad-day"), func()
 		service := serve(onAccount().Annotation(classAnnotation, "requests").Annotation(keys.OpenAIPath, "/v1"))
 		before, records := childrenLeft(), statusOf(service).Annotations
 		Expect(before).To(ContainElement("Deployment m-predictor-activator"))
-		loseWith(service, input, "m-predictor")
+		losePredictorWith(service, input)
 		env.AwaitCondition(service, "IngressReady", "False", "")
 		Expect(append(childrenLeft(), "Deployment m-predictor")).To(ConsistOf(before))
 		Expect(statusOf(service).Annotations).To(And(HaveKeyWithValue(modelname.Key, records[modelname.Key]), HaveKeyWithValue(keys.OpenAIPath, "/v1")))
@@ -113,7 +113,7 @@ var _ = Describe("A Deployment that cannot be created", Label("bad-day"), func()
 		env.Delete(pod)
 		markAvailable("m-transformer")
 
-		loseWith(service, input, "m-predictor")
+		losePredictorWith(service, input)
 		expectRecreatedService("m-transformer")
 		create(account())
 		deployment("m-predictor")
