@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +22,21 @@ func (e *Env) MarkAvailable(workloads ...client.Object) {
 	for _, workload := range workloads {
 		e.markWorkload(workload, true, "", "")
 	}
+}
+
+// KeepAvailable is MarkAvailable for workloads that the process may change in response, as it does at the end of
+// a rollback. Like Kubernetes, it reports on each new generation. It returns once the process is idle.
+func (p *Process) KeepAvailable(workloads ...client.Object) {
+	ginkgo.GinkgoHelper()
+	gomega.Eventually(func(g gomega.Gomega) {
+		p.env.MarkAvailable(workloads...)
+		p.AwaitIdle()
+		for _, workload := range workloads {
+			live := p.env.reference(workload)
+			p.env.Get(live)
+			g.Expect(live.Object["status"]).To(gomega.HaveKeyWithValue("observedGeneration", live.GetGeneration()))
+		}
+	}, 2*timeout).Should(gomega.Succeed())
 }
 
 // MarkFailing waits for a Deployment or LeaderWorkerSet, and reports no replica of its current

@@ -111,7 +111,7 @@ var _ = Describe("A Deployment that cannot be created", Label("bad-day"), func()
 		env.MarkFailing(deployment("m-transformer"), "", "")
 		env.AwaitCondition(service, "RolledOut", "False", "RolledBack")
 		env.Delete(pod)
-		markAvailable("m-transformer")
+		controller.KeepAvailable(deployment("m-transformer"))
 
 		losePredictorWith(service, input)
 		expectRecreatedService("m-transformer")

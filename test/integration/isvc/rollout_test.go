@@ -10,7 +10,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
 )
@@ -90,12 +89,10 @@ var _ = Describe("A rollout", func() {
 		pod := env.CreatePod(deployment(names[0]), crashing)
 		env.AwaitCondition(service, "RolledOut", "False", "RolledBack", "unknown flag")
 		env.Delete(pod)
-		Eventually(func() v1beta1.InferenceServiceStatus {
-			// The end of the rollback changes the Deployments once more.
-			markAvailable(names...)
-			controller.AwaitIdle()
-			return statusOf(service)
-		}).Should(beReadyAt(1))
+		for _, name := range names {
+			controller.KeepAvailable(deployment(name))
+		}
+		Eventually(statusOf).WithArguments(service).Should(beReadyAt(1))
 
 		controller.AwaitIdle()
 		controller.ResetRequests()
