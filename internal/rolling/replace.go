@@ -2,10 +2,8 @@ package rolling
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
+	"github.com/quartet-serving/quartet/internal/keys"
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/shared/names"
 )
@@ -162,16 +162,14 @@ func (e *engine) takeBack(u *unit, keeper workload) {
 
 // ownCopy copies a live workload, with only the metadata that we set, in the form in which a child is written.
 func ownCopy(w workload) workload {
-	var keys struct{ Labels, Annotations []string }
-	_ = json.Unmarshal([]byte(w.GetAnnotations()[names.Prefix+"keys"]), &keys)
-	own := wrap(w.object().DeepCopyObject().(client.Object))
-	maps.DeleteFunc(own.GetAnnotations(), func(key, _ string) bool {
-		return !slices.Contains(keys.Annotations, key) && !strings.HasPrefix(key, pinrecord.Annotation)
-	})
-	if keys.Labels != nil {
-		maps.DeleteFunc(own.GetLabels(), func(key, _ string) bool { return !slices.Contains(keys.Labels, key) })
+	also := ownkeys.Record{Annotations: []string{pinrecord.Annotation, pinrecord.TemplateAnnotation, keys.PinnedSpec}}
+	if ownkeys.Of(w).Labels == nil {
+		// KServe made it, and a keeper needs its labels.
+		also.Labels = slices.Collect(maps.Keys(w.GetLabels()))
 	}
-	own.SetLabels(labels.Merge(own.GetLabels(), nil))
+	own, ours := wrap(w.object().DeepCopyObject().(client.Object)), ownkeys.Metadata(w, also)
+	own.SetLabels(ours.Labels)
+	own.SetAnnotations(ours.Annotations)
 	own.SetUID("")
 	own.SetResourceVersion("")
 	own.SetOwnerReferences(nil)

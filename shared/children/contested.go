@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 )
 
@@ -86,7 +87,7 @@ func changedAtCreation(live client.Object, want child) bool {
 	}
 	obj := want.obj.DeepCopyObject().(client.Object)
 	want.kind.rules.Default(obj)
-	fields, err := compareFields(obj, live, keysOf(obj))
+	fields, err := compareFields(obj, live, ownkeys.Of(obj))
 	if err != nil {
 		return false
 	}
@@ -150,7 +151,7 @@ func (h *history) of(child client.Object) lastWanted {
 }
 
 // matched notes what is wanted of a child that needs no write. Most calls find that noted already.
-func (h *history) matched(live, want client.Object, ours keys) (err error) {
+func (h *history) matched(live, want client.Object, ours ownkeys.Record) (err error) {
 	if last := h.of(live); last.digest == "" || last.generation != live.GetGeneration() || last.unrecorded != nil {
 		last = lastWanted{generation: live.GetGeneration(), pin: live.GetAnnotations()[pinrecord.Annotation]}
 		last.digest, err = digest(want, ours)

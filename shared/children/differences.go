@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 )
 
 // A difference is a field in which a live child is not as wanted.
@@ -33,7 +35,7 @@ type comparison struct {
 	differences    []difference
 }
 
-func compareFields(want, live client.Object, ours keys) (*comparison, error) {
+func compareFields(want, live client.Object, ours ownkeys.Record) (*comparison, error) {
 	// The converter would return an unstructured object's own content.
 	wanted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(want.DeepCopyObject())
 	if err != nil {
@@ -45,7 +47,7 @@ func compareFields(want, live client.Object, ours keys) (*comparison, error) {
 	}
 	c := &comparison{wanted: wanted, actual: actual}
 	c.compareKeys("", wanted, actual, sets.List(keysOfBoth(wanted, actual).Delete("apiVersion", "kind", "metadata", "status")))
-	for part, names := range map[string][]string{"labels": ours.Labels, "annotations": append(slices.Clip(ours.Annotations), keysAnnotation)} {
+	for part, names := range map[string][]string{"labels": ours.Labels, "annotations": append(slices.Clip(ours.Annotations), ownkeys.Annotation)} {
 		c.compareKeys("metadata."+part, metadataPart(wanted, part), metadataPart(actual, part), names)
 	}
 	slices.SortFunc(c.differences, func(a, b difference) int { return strings.Compare(a.path, b.path) })

@@ -12,42 +12,25 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
-const (
-	// keysAnnotation lists the labels and annotations that we set, so that one which is no longer
-	// wanted can be removed without touching anyone else's.
-	keysAnnotation = names.Prefix + "keys"
-	// admittedAnnotation says "sending this gave that", for a child that a webhook or an unforeseen
-	// default changed. It lets a controller that has just started see that a write would be futile.
-	admittedAnnotation = names.Prefix + "admitted"
-)
-
-type keys struct {
-	Labels      []string `json:"labels,omitempty"`
-	Annotations []string `json:"annotations,omitempty"`
-}
-
-func keysOf(obj client.Object) keys {
-	var k keys
-	// Without a readable record, every key counts as someone else's.
-	_ = json.Unmarshal([]byte(obj.GetAnnotations()[keysAnnotation]), &k)
-	return k
-}
+// admittedAnnotation says "sending this gave that", for a child that a webhook or an unforeseen
+// default changed. It lets a controller that has just started see that a write would be futile.
+const admittedAnnotation = names.Prefix + "admitted"
 
 func recordKeys(want client.Object) {
 	annotations := want.GetAnnotations()
-	delete(annotations, keysAnnotation)
+	delete(annotations, ownkeys.Annotation)
 	delete(annotations, admittedAnnotation)
 	delete(annotations, contestedAnnotation)
-	raw, _ := json.Marshal(keys{slices.Sorted(maps.Keys(want.GetLabels())), slices.Sorted(maps.Keys(annotations))})
-	want.SetAnnotations(overlay(annotations, nil, map[string]string{keysAnnotation: string(raw)}))
+	want.SetAnnotations(overlay(annotations, nil, map[string]string{ownkeys.Annotation: ownkeys.Encode(want.GetLabels(), annotations)}))
 }
 
 // keepMetadata makes want an update of live.
 func keepMetadata(live, want client.Object) {
-	ours := keysOf(live)
+	ours := ownkeys.Of(live)
 	want.SetLabels(overlay(live.GetLabels(), ours.Labels, want.GetLabels()))
 	want.SetAnnotations(overlay(live.GetAnnotations(), ours.Annotations, want.GetAnnotations()))
 	want.SetFinalizers(slices.Clone(live.GetFinalizers()))
@@ -67,7 +50,7 @@ func overlay(base map[string]string, remove []string, add map[string]string) map
 }
 
 // digest hashes what is ours in a child: all but metadata and status, and the given keys.
-func digest(obj client.Object, ours keys) (string, error) {
+func digest(obj client.Object, ours ownkeys.Record) (string, error) {
 	raw, err := json.Marshal(obj)
 	if err != nil {
 		return "", err
@@ -86,13 +69,13 @@ func digest(obj client.Object, ours keys) (string, error) {
 	}
 	annotations := obj.GetAnnotations()
 	err = json.NewEncoder(sum).Encode([]map[string]string{
-		pick(obj.GetLabels(), ours.Labels), pick(annotations, ours.Annotations), pick(annotations, []string{keysAnnotation}),
+		ownkeys.Pick(obj.GetLabels(), ours.Labels), ownkeys.Pick(annotations, ours.Annotations), ownkeys.Pick(annotations, []string{ownkeys.Annotation}),
 	})
 	return hex.EncodeToString(sum.Sum(nil)[:12]), err
 }
 
 // plainlySame spares two typed children their digests in the usual case. False means only that it takes those to tell.
-func plainlySame(a, b client.Object, ours keys) bool {
+func plainlySame(a, b client.Object, ours ownkeys.Record) bool {
 	x, y := reflect.ValueOf(a).Elem(), reflect.ValueOf(b).Elem()
 	if _, untyped := a.(runtime.Unstructured); untyped || x.Type() != y.Type() {
 		return false
@@ -107,17 +90,7 @@ func plainlySame(a, b client.Object, ours keys) bool {
 			return false
 		}
 	}
-	annotations := append(slices.Clip(ours.Annotations), keysAnnotation)
-	return maps.Equal(pick(a.GetLabels(), ours.Labels), pick(b.GetLabels(), ours.Labels)) &&
-		maps.Equal(pick(a.GetAnnotations(), annotations), pick(b.GetAnnotations(), annotations))
-}
-
-func pick(from map[string]string, keys []string) map[string]string {
-	picked := make(map[string]string, len(keys))
-	for _, key := range keys {
-		if value, ok := from[key]; ok {
-			picked[key] = value
-		}
-	}
-	return picked
+	annotations := append(slices.Clip(ours.Annotations), ownkeys.Annotation)
+	return maps.Equal(ownkeys.Pick(a.GetLabels(), ours.Labels), ownkeys.Pick(b.GetLabels(), ours.Labels)) &&
+		maps.Equal(ownkeys.Pick(a.GetAnnotations(), annotations), ownkeys.Pick(b.GetAnnotations(), annotations))
 }

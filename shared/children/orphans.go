@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -43,7 +44,7 @@ func (w *Writer) writtenFor(obj client.Object) string {
 		}
 		return ""
 	}
-	if obj.GetAnnotations()[keysAnnotation] == "" {
+	if obj.GetAnnotations()[ownkeys.Annotation] == "" {
 		return ""
 	}
 	return obj.GetLabels()[w.orphans.label]

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 )
 
@@ -57,7 +58,7 @@ func (b *batch) templateChanges(ctx context.Context, want, send client.Object) (
 	if err := b.client.Update(ctx, stored, client.DryRunAll); err != nil {
 		return nil, err
 	}
-	changes, err := compareFields(want, stored, keys{})
+	changes, err := compareFields(want, stored, ownkeys.Record{})
 	if err != nil {
 		return nil, err
 	}

@@ -9,11 +9,12 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 )
 
 func (b *batch) update(ctx context.Context, live client.Object, want child) error {
-	ours := keysOf(want.obj)
+	ours := ownkeys.Of(want.obj)
 	want.kind.rules.Keep(live, want.obj)
 	want.kind.rules.Default(want.obj)
 	keepMetadata(live, want.obj)
@@ -34,7 +35,7 @@ func (b *batch) update(ctx context.Context, live client.Object, want child) erro
 }
 
 // repair writes a child that differs, apart from the fields that someone else keeps changing.
-func (b *batch) repair(ctx context.Context, live client.Object, want child, ours keys) error {
+func (b *batch) repair(ctx context.Context, live client.Object, want child, ours ownkeys.Record) error {
 	wanted, err := digest(want.obj, ours)
 	if err != nil {
 		return err
@@ -140,7 +141,7 @@ func (b *batch) patchMetadata(ctx context.Context, live child, obj client.Object
 }
 
 // compare also returns a hash of the pair, as admittedAnnotation holds it.
-func compare(sent, stored client.Object, ours keys) (outcome string, same bool, err error) {
+func compare(sent, stored client.Object, ours ownkeys.Record) (outcome string, same bool, err error) {
 	a, errA := digest(sent, ours)
 	b, errB := digest(stored, ours)
 	return a + ":" + b, a == b, errors.Join(errA, errB)
@@ -152,7 +153,7 @@ func (b *batch) wrote(c child) { b.now, b.written = b.now.with(c), append(b.writ
 // the child, or the next reconcile would take the difference for drift. Sent is wanted, or its offset.
 func (b *batch) accept(ctx context.Context, wanted, sent client.Object, stored child) error {
 	b.wrote(stored)
-	ours, givenUp := keysOf(wanted), contestedOf(stored.obj).only("", byWebhook, atCreation)
+	ours, givenUp := ownkeys.Of(wanted), contestedOf(stored.obj).only("", byWebhook, atCreation)
 	immutable := stored.kind.rules.Replace(stored.obj, wanted)
 	if immutable {
 		fields, err := compareFields(wanted, stored.obj, ours)
@@ -197,7 +198,7 @@ func (b *batch) accept(ctx context.Context, wanted, sent client.Object, stored c
 // records its change. It puts them back in stored as they were sent, so that a webhook that appends to a
 // list gives the same list again, and not a longer one.
 func (b *batch) resendUnstable(ctx context.Context, sent, stored client.Object, patch client.Patch) (contested, error) {
-	ours, again := keysOf(sent), stored.DeepCopyObject().(client.Object)
+	ours, again := ownkeys.Of(sent), stored.DeepCopyObject().(client.Object)
 	if err := b.client.Patch(ctx, again, patch, client.DryRunAll); err != nil {
 		return nil, err
 	}

@@ -3,10 +3,10 @@ package controller
 import (
 	"cmp"
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -16,6 +16,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
 	"github.com/quartet-serving/quartet/internal/claims"
 	"github.com/quartet-serving/quartet/internal/driver"
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
@@ -58,9 +59,14 @@ func (r router) observeHeld(ctx context.Context, service *driver.Service) (h hel
 
 // changes returns the routes that must change, and a test for those of which nothing is left.
 func (h held) changes(verdict claims.Verdict) (changed []client.Object, emptied func(client.Object) bool) {
+	// A route that KServe made has no record of these.
+	inherited := ownkeys.Record{
+		Labels:      append(slices.Collect(maps.Keys(llm.Labels(h.self.Name, llm.ComponentRouter))), route.GroupLabel),
+		Annotations: []string{pool.MigratedAnnotation},
+	}
 	var empty []string
 	for _, live := range h.routes {
-		want := ownPart(live, h.self.Name)
+		want := &gatewayv1.HTTPRoute{ObjectMeta: ownkeys.Metadata(live, inherited), Spec: *live.Spec.DeepCopy()}
 		h.followGroup(want)
 		if h.config.Err(config.KeyIngress) == nil && liveTraits(live, h.config.Ingress.GatewayProfiles).Has(profile.FindsPickerByRuleName) {
 			route.QualifyRuleNames(want)
@@ -76,23 +82,6 @@ func (h held) changes(verdict claims.Verdict) (changed []client.Object, emptied 
 		}
 	}
 	return changed, func(child client.Object) bool { return isRoute(child) && slices.Contains(empty, child.GetName()) }
-}
-
-// ownPart copies a route with only our own labels and annotations, or we would come to own other people's.
-func ownPart(live *gatewayv1.HTTPRoute, service string) *gatewayv1.HTTPRoute {
-	own := &gatewayv1.HTTPRoute{
-		ObjectMeta: metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, Labels: llm.Labels(service, llm.ComponentRouter)},
-		Spec:       *live.Spec.DeepCopy(),
-	}
-	if name, ok := live.Labels[route.GroupLabel]; ok {
-		own.Labels[route.GroupLabel] = name
-	}
-	for _, key := range []string{pool.MigratedAnnotation, bypassedAnnotation, sourcesAnnotation, route.SharedAnnotation} {
-		if value, ok := live.Annotations[key]; ok {
-			metav1.SetMetaDataAnnotation(&own.ObjectMeta, key, value)
-		}
-	}
-	return own
 }
 
 // followGroup gives a route the shares that the other members' routes have, since a gateway may use any of them.
