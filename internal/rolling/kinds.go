@@ -38,6 +38,9 @@ func ServingTemplate(obj client.Object) *corev1.PodTemplateSpec {
 	return cmp.Or(templates[""], templates[LeaderRole], templates[WorkerRole])
 }
 
+// Replicas returns how many replicas a Deployment or LeaderWorkerSet asks for.
+func Replicas(obj client.Object) int32 { return replicasOf(wrap(obj)) }
+
 // ReadyReplicas returns how many pods of a Deployment, or groups of a LeaderWorkerSet, are ready.
 func ReadyReplicas(obj client.Object) int32 {
 	_, ready := wrap(obj).counts()

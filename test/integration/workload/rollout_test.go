@@ -252,6 +252,23 @@ var _ = DescribeTable("A held config's change of shape waits for the rollout ann
 	Entry("to workers", multiNode, "LeaderWorkerSet/chat-kserve-mn"),
 )
 
+var _ = Describe("A workload keeps its replicas while a change of shape that would have fewer", func() {
+	It("is held", func() {
+		config := create(fixture.LLMConfig(ns, "team").Annotation("quartet.serving.kserve.io/updates", "Held").Spec(`replicas: 8`))
+		service := serve(chat().BaseRefs("team"))
+		env.Patch(config, "spec: {replicas: 2, prefill: {replicas: 6}}")
+		env.AwaitCondition(service, "UpdatePending", "True", "UpdateHeld", "its shape")
+		Expect(deployment().Spec.Replicas).To(HaveValue(BeEquivalentTo(8)))
+	})
+
+	It("cannot be made", func() {
+		service := serve(chat().Spec(`replicas: 8`))
+		env.Patch(service, "spec: {replicas: 2, prefill: {replicas: 6, template: {serviceAccountName: absent}}}")
+		env.AwaitCondition(service, "PrefillWorkloadReady", "False", "ServiceAccountNotFound")
+		Expect(deployment().Spec.Replicas).To(HaveValue(BeEquivalentTo(8)))
+	})
+})
+
 var _ = Describe("A disruption budget", func() {
 	It("covers two or more replicas, unless someone else's does", func() {
 		budgets := func() (names []string) {

@@ -23,7 +23,7 @@ func Repairs(seen *Observed, failure error) (objects []client.Object) {
 		if live == nil || len(r.workloadsOfSide(s.prefill)) > 1 {
 			continue
 		}
-		w := planned{side: r.liveSide(s), object: live, blocked: failure}
+		w := planned{side: r.notShrunk(r.liveSide(s)), object: live, blocked: failure}
 		w.Templates = r.liveTemplates(s)
 		w.rollout.Labels = w.serving().Labels
 		r.plan.workloads = append(r.plan.workloads, w)

@@ -3,9 +3,11 @@ package workload
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
@@ -28,7 +30,7 @@ func (r renderer) holdsShape() bool {
 			return false
 		}
 		live := r.liveSide(slots[i])
-		if (live.slot == want.slot && live.role == want.role) || pin.Inherited(r.liveWorkload(live.slot)) {
+		if live.sameShape(want) || pin.Inherited(r.liveWorkload(live.slot)) {
 			return false
 		}
 		in := r.inputs(want)
@@ -47,6 +49,18 @@ func (r renderer) liveSide(s slot) side {
 	return live
 }
 
+// notShrunk keeps a live workload from being scaled down to replicas that are meant for another shape.
+func (r renderer) notShrunk(live side) side {
+	count := rolling.Replicas(r.liveWorkload(live.slot))
+	if live.Replicas != nil && *live.Replicas < count && !slices.ContainsFunc(sidesOf(r.Service), live.sameShape) {
+		spec := *live.WorkloadSpec
+		spec.Replicas, live.WorkloadSpec = &count, &spec
+	}
+	return live
+}
+
+func (s side) sameShape(other side) bool { return s.slot == other.slot && s.role == other.role }
+
 // keepShape plans the live workloads with their pinned templates. They still scale.
 func (r renderer) keepShape() error {
 	for _, s := range slots {
@@ -54,6 +68,10 @@ func (r renderer) keepShape() error {
 			continue
 		}
 		live := r.liveSide(s)
+		if _, own, _ := unstructured.NestedFieldNoCopy(r.Stored.Object, strings.Split("spec."+s.field("replicas"), ".")...); !own {
+			// They may have come with the change that is held.
+			live = r.notShrunk(live)
+		}
 		in := r.inputs(live)
 		in.Blocked = true
 		w, err := r.pinned(live, r.liveTemplates(s), in)
