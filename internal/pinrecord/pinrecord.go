@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/internal/podinputs"
+	"github.com/quartet-serving/quartet/internal/templatereads"
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
@@ -79,6 +80,15 @@ func (r Record) Store(obj metav1.Object) {
 func (r Record) Served(annotations map[string]string) bool {
 	then, restored := Load(map[string]string{Annotation: annotations[RestoredAnnotation]})
 	return r.Rendered == "" || r.RolledBack || (restored && then.Stored == r.Stored)
+}
+
+// AnswersRequest reports whether the record in want takes in an edit of the service, or a rollout annotation, that
+// the one in live has not. Until it is written, any change to the rendered templates counts as asked for.
+func AnswersRequest(live, want metav1.Object) bool {
+	was, recorded := Load(live.GetAnnotations())
+	is, _ := Load(want.GetAnnotations())
+	edited := was.Parts != nil && is.Parts != nil && was.Parts.Own != is.Parts.Own
+	return recorded && (edited || was.Rollout != is.Rollout || templatereads.Edited(was.Metadata, is.Metadata))
 }
 
 // InTemplate reports whether the path of a field leads into a workload's pod templates.

@@ -77,7 +77,7 @@ func (b *batch) repair(ctx context.Context, live client.Object, want child, ours
 	}
 	if rolls {
 		want.obj = sent
-	} else if restarts && rolledOut(fields.actual) {
+	} else if restarts && rolledOut(fields.actual) && !pinrecord.AnswersRequest(live, want.obj) {
 		return b.scaleOnly(ctx, live, want, fields, wanted, toWrite)
 	}
 	stored := child{want.kind, sent.DeepCopyObject().(client.Object)}

@@ -107,6 +107,11 @@ var _ = Describe("Nobody is fought", badDay, func() {
 				Expect(env.AwaitCondition(service, "FieldsContested", "True", "").Message).NotTo(ContainSubstring("would restart"))
 				Expect(events("EditReverted")()).To(BeEmpty())
 
+				By("taking in the rollout annotation at once, or it would release some later update")
+				env.Annotate(service, names.RolloutAnnotation, "nothing-is-held")
+				Eventually(env.Object(d)).Should(HaveField("Annotations", HaveKeyWithValue(pin.RecordAnnotation, ContainSubstring("nothing-is-held"))))
+				k.makeReady(service)
+
 				By("changing the strategy during a rollout, which may need that to go on")
 				env.UpdateStatus(d, func() { d.Status.Replicas++ })
 				settle()
