@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,8 +75,9 @@ func (b *batch) write(ctx context.Context, want child) error {
 	if !b.selector.Matches(labels.Set(want.obj.GetLabels())) {
 		return fmt.Errorf("its labels do not match %s, so it would never be seen", b.selector)
 	}
-	if err := want.kind.cache.Err(); err != nil {
-		return err
+	if slices.Contains(b.now.unlisted, want.kind) {
+		// The list may have arrived since the reconcile began.
+		return cmp.Or(want.kind.cache.Err(), errStale)
 	}
 	switch live := b.liveOf(want); {
 	case live == nil:

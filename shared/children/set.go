@@ -11,6 +11,8 @@ import (
 // which is what `render` sees. Its objects are the cache's own: copy one before changing it.
 type Set struct {
 	items []child
+	// unlisted are the kinds that could not be listed, and so may have children that items lacks.
+	unlisted []*watched
 }
 
 type child struct {
@@ -60,13 +62,14 @@ func (s Set) index(kind *watched, name string) int {
 }
 
 func (s Set) without(kind *watched, name string) Set {
-	items := slices.Clone(s.items)
+	s.items = slices.Clone(s.items)
 	if i := s.index(kind, name); i >= 0 {
-		items = slices.Delete(items, i, i+1)
+		s.items = slices.Delete(s.items, i, i+1)
 	}
-	return Set{items}
+	return s
 }
 
 func (s Set) with(c child) Set {
-	return Set{append(s.without(c.kind, c.obj.GetName()).items, c)}
+	s.items = append(s.without(c.kind, c.obj.GetName()).items, c)
+	return s
 }

@@ -116,6 +116,10 @@ func (w *Writer) SourcesFor(h handler.EventHandler) []source.Source {
 func (w *Writer) Observe(ctx context.Context, owner client.Object) (Set, error) {
 	var set Set
 	for _, kind := range w.kinds {
+		if kind.cache.Err() != nil {
+			set.unlisted = append(set.unlisted, kind)
+			continue
+		}
 		list, err := w.newList(kind)
 		if err != nil {
 			return Set{}, err

@@ -55,6 +55,9 @@ func (f *feed) decode(raw []byte) (runtime.Object, error) {
 
 // shrink is the transform of every cache. It may be applied to its own result.
 func (f *feed) shrink(item any) (_ any, err error) {
+	if !f.running() {
+		f.set.listed.Add(1)
+	}
 	if f.Transform != nil {
 		if item, err = f.Transform(item); err != nil {
 			return nil, err

@@ -9,7 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// optionalWait is how long the first list of an optional kind may hold up everything else. It goes on afterwards.
+// optionalWait is how long the first list of an optional kind may hold up everything else once no first list
+// makes progress. It goes on afterwards.
 const optionalWait = 10 * time.Second
 
 var errSlowList = errors.New("the first list has not finished")
@@ -65,13 +66,24 @@ func (f *feed) followOptional(ctx context.Context, served bool) {
 			f.fail(ctx, err)
 		}
 	}()
-	if f.failure.Load() != nil {
-		return
-	}
-	select {
-	case <-done:
-	case <-time.After(optionalWait):
+	if f.failure.Load() == nil && !f.set.listsFinish(done) {
 		f.fail(ctx, f.whySlow())
+	}
+}
+
+// listsFinish waits for done, unless first lists stop arriving. In a large cluster they are slow, not broken,
+// and reconciles that began without them would fail.
+func (s *Set) listsFinish(done <-chan struct{}) bool {
+	for {
+		before := s.listed.Load()
+		select {
+		case <-done:
+			return true
+		case <-time.After(optionalWait):
+			if s.listed.Load() == before {
+				return false
+			}
+		}
 	}
 }
 

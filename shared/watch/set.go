@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -81,6 +82,8 @@ type Set struct {
 	noWrites bool
 	synced   chan struct{}
 	recheck  chan struct{}
+	// listed counts the objects that first lists have delivered.
+	listed atomic.Int64
 
 	// inputs are the caches of our own kinds, which held all that was stored at currentAt. That is
 	// guarded by catchingUp, a lock that can be given up on.

@@ -47,12 +47,17 @@ type proxy struct {
 	faults   []*fault
 }
 
-// loseReply stands for an error code in a fault whose requests do reach the server.
-const loseReply = -1
+// These stand for an error code in a fault whose requests do reach the server.
+const (
+	loseReply = -1
+	hold      = -2
+)
 
 type fault struct {
 	code  int
 	match func(Request) bool
+	// stopped is closed when the fault ends.
+	stopped chan struct{}
 }
 
 func startProxy(config *rest.Config, reasons *reasonCheck) *proxy {
@@ -94,11 +99,14 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	request, index, lose := p.admit(request)
+	request, index, met := p.admit(request)
 	defer p.finish(request)
 	if request.Injected {
 		writeFault(w, request)
 		return
+	}
+	if met.code == hold {
+		<-met.stopped
 	}
 	forward := &httputil.ReverseProxy{
 		Rewrite:       func(out *httputil.ProxyRequest) { out.SetURL(p.upstream) },
@@ -106,7 +114,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		FlushInterval: -1,
 		ErrorLog:      p.server.Config.ErrorLog,
 		ModifyResponse: func(response *http.Response) error {
-			if lose {
+			if met.code == loseReply {
 				return http.ErrAbortHandler
 			}
 			return p.answered(index, response)
@@ -117,22 +125,22 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	forward.ServeHTTP(w, r)
 }
 
-// admit records a request, and marks it if it is to fail.
-func (p *proxy) admit(request Request) (_ Request, index int, lose bool) {
+// admit records a request, and marks it if it is to fail. Met is zero if no fault matches.
+func (p *proxy) admit(request Request) (_ Request, index int, met fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.cutOff {
 		request.Injected = true
 	} else if i := slices.IndexFunc(p.faults, func(f *fault) bool { return f.match(request) }); i >= 0 {
-		if lose = p.faults[i].code == loseReply; !lose {
-			request.Injected, request.Code = true, p.faults[i].code
+		if met = *p.faults[i]; met.code > 0 {
+			request.Injected, request.Code = true, met.code
 		}
 	}
 	if !request.IsBackground() {
 		p.inFlight++
 	}
 	p.requests = append(p.requests, request)
-	return request, len(p.requests) - 1, lose
+	return request, len(p.requests) - 1, met
 }
 
 func (p *proxy) finish(request Request) {
@@ -257,12 +265,13 @@ func (p *proxy) Reconnect() {
 // FailRequests answers the requests that match with an HTTP error code, until stop is called. Calls
 // of match never overlap, so it may count.
 func (p *proxy) FailRequests(code int, match func(Request) bool) (stop func()) {
-	added := &fault{code, match}
-	stop = func() {
+	added := &fault{code, match, make(chan struct{})}
+	stop = sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.faults = slices.DeleteFunc(p.faults, func(f *fault) bool { return f == added })
-	}
+		close(added.stopped)
+	})
 	ginkgo.DeferCleanup(stop)
 
 	p.mu.Lock()
@@ -274,6 +283,11 @@ func (p *proxy) FailRequests(code int, match func(Request) bool) (stop func()) {
 // LoseReplies is FailRequests for requests that the server carries out, and whose answers are dropped.
 func (p *proxy) LoseReplies(match func(Request) bool) (stop func()) {
 	return p.FailRequests(loseReply, match)
+}
+
+// HoldRequests keeps the requests that match from the server until release is called.
+func (p *proxy) HoldRequests(match func(Request) bool) (release func()) {
+	return p.FailRequests(hold, match)
 }
 
 // forbidden returns every request that the server refused with 403, whatever was reset.

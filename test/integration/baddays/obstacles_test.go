@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -122,6 +124,8 @@ var _ = Describe("Status names", badDay, func() {
 	})
 })
 
+var routesListed = regexp.MustCompile(`An optional kind changed.*HTTPRoute`)
+
 var _ = Describe("A kind that cannot be listed", badDay, func() {
 	It("harms only the services that use it, and they recover with it", func(ctx SpecContext) {
 		converter := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }))
@@ -151,5 +155,27 @@ var _ = Describe("A kind that cannot be listed", badDay, func() {
 
 		mend()
 		Eventually(env.Object(fixture.LeaderWorkerSet.Named(ns, "group-kserve-mn")), "90s").ShouldNot(BeNil())
+	})
+
+	It("keeps its children from being created again by a reconcile during which its list arrives", func() {
+		llm.serve(llm.service("chat").Route().Scheduler())
+		router.Stop()
+		// The router writes this Service before the route.
+		env.Delete(testenv.Await[corev1.Service](env, ns, "chat-epp-service"))
+		createsService := func(r testenv.Request) bool { return r.Verb == "create" && r.Resource == "services" }
+		sendRoutes := router.HoldRequests(func(r testenv.Request) bool { return r.Resource == "httproutes" && !r.IsWrite() })
+		createService := router.HoldRequests(createsService)
+		router.ResetRequests()
+		router.Launch()
+		Eventually(func() testenv.Requests { return router.Requests().In(ns).Where(createsService) }, "30s").ShouldNot(BeEmpty())
+
+		listed := func() int { return len(routesListed.FindAllString(router.Logs(), -1)) }
+		before := listed()
+		sendRoutes()
+		// One watch is of the router's own routes, and the other of users'.
+		Eventually(listed).Should(Equal(before + 2))
+		createService()
+		settle()
+		Expect(router.Requests().In(ns).Writes().For("httproutes")).To(BeEmpty())
 	})
 })
