@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/quartet-serving/quartet/internal/podinputs"
+	"github.com/quartet-serving/quartet/internal/sizelimit"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/expand"
@@ -100,7 +101,8 @@ func readSchedulerConfig(ctx context.Context, reader client.Reader, cfg *config.
 // router-controller reports it.
 func pluginTypes(s *v1alpha2.SchedulerSpec, text string) []string {
 	var parsed struct{ Plugins []struct{ Type string } }
-	if text = cmp.Or(text, configTextArg(s)); text == "" || yaml.Unmarshal([]byte(text), &parsed) != nil {
+	text = cmp.Or(text, configTextArg(s))
+	if text == "" || sizelimit.CheckAliases(text, sizelimit.MaxAliasedConfig) != nil || yaml.Unmarshal([]byte(text), &parsed) != nil {
 		return nil
 	}
 	var types []string

@@ -12,6 +12,8 @@ import (
 
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/quartet-serving/quartet/internal/sizelimit"
 )
 
 // document is one YAML document or JSON value, and the line that it starts on.
@@ -52,6 +54,9 @@ func parse(text string) ([]document, error) {
 
 // parseYAML uses kubectl's parser, so that words such as "no" mean what they would in a cluster.
 func parseYAML(text string, line int) ([]document, error) {
+	if err := sizelimit.CheckAliases(text, sizelimit.MaxAliasedFile); err != nil {
+		return nil, atLine(err, line)
+	}
 	convert := yaml.YAMLToJSONStrict
 	if strings.Contains(text, "<<:") {
 		// The strict parser takes overriding a merged key for a duplicate.

@@ -98,6 +98,10 @@ func TestErrorsGiveThePlace(t *testing.T) {
 			yamlA + "---\n" + yamlA + "data: {k: v}",
 			"line 6: ConfigMap team/a: also defined in standard input: line 1",
 		},
+		"aliases of a long text": {
+			yamlA + "---\na: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 1000) + "]",
+			"line 6: its YAML aliases stand for more",
+		},
 		"binary data": {"a\x00b", "not UTF-8 text"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -27,6 +27,11 @@ func aliases() string {
 	return text
 }
 
+// longAliases is 60 KB of YAML with few values, which stand for 300 MB of text.
+func longAliases() string {
+	return "a: &a " + strings.Repeat("x", 30_000) + "\nb: [" + strings.Repeat("*a,", 10_000) + "]"
+}
+
 var _ = Describe("A neighbour is served", func() {
 	var t, neighbour tenant
 	BeforeEach(func() { t, neighbour = newTenant(env), newTenant(env) })
@@ -46,6 +51,8 @@ var _ = Describe("A neighbour is served", func() {
 			"aliases": {t.llm("").Spec("router: {scheduler: {template: {containers: [{name: main, args: [--config-text, %q]}]}}}", aliases()),
 				workers, "SchedulerWorkloadReady", ""},
 			// One is enough of these, which could stop a cache or exhaust its memory.
+			"long-aliases": {t.llm("").Spec("router: {scheduler: {template: {containers: [{name: main, args: [--config-text, %q]}]}}}", longAliases()),
+				1, "SchedulerWorkloadReady", "InvalidSchedulerConfig"},
 			"oversized":         {t.llm("").Spec("template: {containers: [{name: main, args: [%s]}]}", strings.Repeat("a,", llm.MaxValues)), 1, "Ready", "InvalidSpec"},
 			"malformed":         {t.llm("").Spec("template: {containers: [{name: main, ports: 8000}]}"), 1, "Ready", "InvalidSpec"},
 			"classic-malformed": {t.classic("").Spec("predictor: {initContainers: [{name: first, ports: 8000}]}"), 1, "Ready", "InvalidSpec"},
@@ -68,6 +75,10 @@ var _ = Describe("A neighbour is served", func() {
 			}
 		}
 		testenv.AwaitIdle(controllers...)
+		for _, p := range controllers {
+			peak, limit := p.PeakMemory()
+			Expect(peak).To(BeNumerically("<", limit))
+		}
 	})
 
 	It("before the backlog of a tenant with many services", func() {

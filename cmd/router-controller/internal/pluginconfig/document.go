@@ -8,8 +8,10 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/utils/lru"
 	"sigs.k8s.io/yaml"
+
+	"github.com/quartet-serving/quartet/internal/memo"
+	"github.com/quartet-serving/quartet/internal/sizelimit"
 )
 
 const (
@@ -38,12 +40,17 @@ func parse(text string) (document, error) {
 	if len(text) > MaxText {
 		return nil, errTooLong
 	}
-	raw, err := yaml.YAMLToJSONStrict([]byte(text))
-	if err != nil {
-		return nil, err
+	read := asJSON.Get(text, func() (c converted) {
+		if c.err = sizelimit.CheckAliases(text, sizelimit.MaxAliasedConfig); c.err == nil {
+			c.raw, c.err = yaml.YAMLToJSONStrict([]byte(text))
+		}
+		return c
+	})
+	if read.err != nil {
+		return nil, read.err
 	}
 	var d map[string]any
-	if json.Unmarshal(raw, &d) != nil || len(d) == 0 {
+	if json.Unmarshal(read.raw, &d) != nil || len(d) == 0 {
 		return nil, errors.New("write a mapping with apiVersion, kind and plugins")
 	}
 	if kind, given := d["kind"]; given && kind != configKind {
@@ -79,21 +86,25 @@ func checkList(parent object, path, list, key string) error {
 	return nil
 }
 
-// texts holds the YAML of recent documents by a hash of their JSON. Writing YAML is slow, and most
-// services have one of a few configs.
-var texts = lru.New(16)
+// Reading and writing YAML are slow, and most services have one of a few configs.
+var (
+	asJSON = memo.New[string, converted](16)
+	asYAML = memo.New[[sha256.Size]byte, string](16)
+)
+
+type converted struct {
+	raw []byte
+	err error
+}
 
 // String returns the document as YAML.
 func (d document) String() string {
 	// All that it holds came from JSON, or from literals here.
 	raw, _ := json.Marshal(d)
-	key := sha256.Sum256(raw)
-	if text, ok := texts.Get(key); ok {
-		return text.(string)
-	}
-	text, _ := yaml.JSONToYAML(raw)
-	texts.Add(key, string(text))
-	return string(text)
+	return asYAML.Get(sha256.Sum256(raw), func() string {
+		text, _ := yaml.JSONToYAML(raw)
+		return string(text)
+	})
 }
 
 func (d document) plugins() []object { return object(d).list(keyPlugins) }

@@ -174,7 +174,7 @@ func TestTheDefaultConfigUsesATokenizer(t *testing.T) {
 }
 
 func TestBadInputIsAProblemThatNamesItsPlace(t *testing.T) {
-	aliases := "a: &a [" + strings.Repeat("xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx,", 500) + "]\nb: [" + strings.Repeat("*a,", 10) + "]\n"
+	aliases := "a: &a [" + strings.Repeat("xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx,", 500) + "]\nb: [" + strings.Repeat("*a,", 6) + "]\n"
 	for name, c := range map[string]struct {
 		in   Input
 		want string
@@ -193,6 +193,7 @@ func TestBadInputIsAProblemThatNamesItsPlace(t *testing.T) {
 		"a flag without its value":  {Input{CommandLine: args("-v=4", "--config-file")}, "--config-file without a value"},
 		"too long":                  {Input{Text: "a: " + strings.Repeat("b", MaxText)}, "limit of 120 KiB"},
 		"too long once expanded":    {Input{Text: aliases, ModelTLS: true}, "limit of 120 KiB"},
+		"aliases of a long text":    {Input{Text: "a: &a " + strings.Repeat("x", 1<<10) + "\nb: [" + strings.Repeat("*a,", 300) + "]"}, "aliases stand for more"},
 		"a threshold in words":      {Input{Version: release("0.7.0"), Text: "plugins: [{type: pd-profile-handler, parameters: {threshold: many}}]"}, "threshold"},
 		"a metric flag with a file": {Input{Version: release("0.7.0"), CommandLine: args("--config-file=/f", "--lora-info-metric=x")}, "--lora-info-metric"},
 		"a path flag with a file":   {Input{Version: release("0.10.0"), CommandLine: args("--config-file=/f", "--model-server-metrics-path=/m")}, "metrics-data-source"},
