@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,17 +56,13 @@ func digest(obj client.Object, ours ownkeys.Record) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var content map[string]json.RawMessage
-	if err := json.Unmarshal(raw, &content); err != nil {
-		return "", err
-	}
+	content := gjson.ParseBytes(raw).Map()
 	for _, key := range []string{"apiVersion", "kind", "metadata", "status"} {
 		delete(content, key)
 	}
 	sum := sha256.New()
 	for _, key := range slices.Sorted(maps.Keys(content)) {
-		sum.Write([]byte(key))
-		sum.Write(content[key])
+		sum.Write([]byte(key + content[key].Raw))
 	}
 	annotations := obj.GetAnnotations()
 	err = json.NewEncoder(sum).Encode([]map[string]string{

@@ -7,10 +7,12 @@ package status
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -72,7 +74,8 @@ func (w Writer[S]) Write(ctx context.Context, obj *unstructured.Unstructured, up
 }
 
 func (w Writer[S]) attempt(ctx context.Context, latest *unstructured.Unstructured, update func(*S)) (Change[S], error) {
-	before, after := Of[S](latest), Of[S](latest)
+	before := Of[S](latest)
+	after := copyOf(before, latest)
 	update(after)
 	settle(w.Common(before).Conditions, w.Common(after).Conditions, metav1.Now())
 	if reflect.DeepEqual(before, after) {
@@ -93,14 +96,40 @@ func (w Writer[S]) attempt(ctx context.Context, latest *unstructured.Unstructure
 	return Change[S]{before, after}, nil
 }
 
+// copyOf spares a second decoding of the statuses that can copy themselves, as those of our API do.
+func copyOf[S any](decoded *S, obj *unstructured.Unstructured) *S {
+	if s, ok := any(decoded).(interface{ DeepCopy() *S }); ok {
+		return s.DeepCopy()
+	}
+	return Of[S](obj)
+}
+
+// difference returns a merge patch. Only the objects among the changed fields have to be compared in depth,
+// which is slow: a merge patch replaces any other value whole.
 func difference[S any](before, after *S) ([]byte, error) {
-	a, err := json.Marshal(before)
-	if err != nil {
+	a, errA := json.Marshal(before)
+	b, errB := json.Marshal(after)
+	if err := errors.Join(errA, errB); err != nil {
 		return nil, err
 	}
-	b, err := json.Marshal(after)
-	if err != nil || string(a) == string(b) {
-		return []byte("{}"), err
+	was, is := gjson.ParseBytes(a).Map(), gjson.ParseBytes(b).Map()
+	patch := map[string]json.RawMessage{}
+	for name := range was {
+		if !is[name].Exists() {
+			patch[name] = nil
+		}
 	}
-	return jsonpatch.CreateMergePatch(a, b)
+	for name, value := range is {
+		switch old := was[name]; {
+		case old.Raw == value.Raw:
+		case old.IsObject() && value.IsObject():
+			var err error
+			if patch[name], err = jsonpatch.CreateMergePatch([]byte(old.Raw), []byte(value.Raw)); err != nil {
+				return nil, err
+			}
+		default:
+			patch[name] = json.RawMessage(value.Raw)
+		}
+	}
+	return json.Marshal(patch)
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/memo"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
@@ -35,20 +36,27 @@ type Container struct {
 func ReadContainers(ctx context.Context, reader client.Reader) ([]Container, error) {
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(schema.GroupVersionKind{Group: "serving.kserve.io", Version: "v1alpha1", Kind: "ClusterStorageContainerList"})
-	if err := reader.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
+	if err := reader.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("list ClusterStorageContainers: %w", err)
 	}
 	containers := make([]Container, len(list.Items))
 	for i, item := range list.Items {
-		var typed v1alpha1.ClusterStorageContainer
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &typed); err != nil {
-			containers[i] = Container{Name: item.GetName(), Unusable: fmt.Sprintf("is malformed (%v)", err)}
-			continue
-		}
-		containers[i] = NewContainer(&typed)
+		containers[i] = memo.OfObject(decodedContainers, &item, func() Container { return decodeContainer(&item) })
+		containers[i].template = *containers[i].template.DeepCopy()
 	}
 	slices.SortFunc(containers, func(a, b Container) int { return strings.Compare(a.Name, b.Name) })
 	return containers, nil
+}
+
+// decodedContainers spares each reconcile the compiling of their patterns.
+var decodedContainers = memo.New[memo.Version, Container](64)
+
+func decodeContainer(stored *unstructured.Unstructured) Container {
+	var typed v1alpha1.ClusterStorageContainer
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &typed); err != nil {
+		return Container{Name: stored.GetName(), Unusable: fmt.Sprintf("is malformed (%v)", err)}
+	}
+	return NewContainer(&typed)
 }
 
 // NewContainer prepares one ClusterStorageContainer.

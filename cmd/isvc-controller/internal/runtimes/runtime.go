@@ -11,10 +11,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
+	"github.com/quartet-serving/quartet/internal/memo"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
 	"github.com/quartet-serving/quartet/shared/decode"
 	"github.com/quartet-serving/quartet/shared/names"
@@ -44,21 +44,14 @@ type Runtime struct {
 
 // parsed holds recent versions of ClusterServingRuntimes, since every reconcile compares several.
 // A tenant's runtimes are left out, because a small one can decode to something very large.
-var parsed = lru.New(64)
+var parsed = memo.New[memo.Version, *Runtime](64)
 
 // Parse decodes and checks a stored runtime.
 func Parse(stored *unstructured.Unstructured) *Runtime {
-	key := [2]string{string(stored.GetUID()), stored.GetResourceVersion()}
-	// An object that was read from a file may have no version to go by.
-	if stored.GetNamespace() != "" || slices.Contains(key[:], "") {
+	if stored.GetNamespace() != "" {
 		return parse(stored)
 	}
-	cached, ok := parsed.Get(key)
-	if !ok {
-		cached = parse(stored)
-		parsed.Add(key, cached)
-	}
-	r := *cached.(*Runtime)
+	r := *memo.OfObject(parsed, stored, func() *Runtime { return parse(stored) })
 	r.Spec = *r.Spec.DeepCopy()
 	return &r
 }
