@@ -155,6 +155,8 @@ func (r *reconciler[O, D, S]) converge(ctx context.Context, last *kept[D], seen 
 	changed := in.changedSince(last.inputs)
 	// The shared ConfigMap is no child, so only Share can tell whether it has changed.
 	if plan, ok := last.reuse(changed, now); ok && r.Children.Share(ctx, plan.Shared) == nil {
+		// The earlier versions of the children can then be freed.
+		last.inputs = in
 		return plan, Written{Children: service.Children}
 	}
 	log.FromContext(ctx).V(1).Info("Rendering", "changedInputs", changed)

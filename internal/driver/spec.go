@@ -21,8 +21,9 @@ import (
 type KeptSpec struct {
 	service serviceVersion
 	config  *config.Config
-	presets map[string]string
 	reads   map[read]string
+	// annotations are the status's, which name the presets.
+	annotations map[string]string
 
 	resolved *llm.Service
 }
@@ -33,25 +34,36 @@ func (k *KeptSpec) Resolve(ctx context.Context, reader watch.Reader, cfg *config
 		return llm.Resolve(ctx, reader, cfg, stored)
 	}
 	current := status.Of[llmstatus.Status](stored)
-	next := KeptSpec{service: versionOf(stored), config: cfg, presets: llm.PinnedNames(current.Annotations)}
+	next := KeptSpec{service: versionOf(stored), config: cfg, annotations: maps.Clone(current.Annotations)}
 	if !k.matches(ctx, reader, next) {
 		reads := &recorder{Reader: reader}
 		resolved, err := llm.Resolve(ctx, reads, cfg, stored)
 		if err != nil || resolved.ReadsStatus {
 			return resolved, err
 		}
-		next.resolved, next.reads = resolved, reads.versions
-		*k = next
+		k.resolved, k.reads = resolved, reads.versions
+		k.resolved.Status = llmstatus.Status{}
 	}
+	k.service, k.config, k.annotations = next.service, next.config, next.annotations
 	s := *k.resolved
 	s.LLMInferenceService = v1alpha2.LLMInferenceService{TypeMeta: s.TypeMeta, ObjectMeta: *s.ObjectMeta.DeepCopy(), Spec: *s.Spec.DeepCopy(), Status: *current}
 	s.ResourceVersion, s.Finalizers, s.OwnerReferences = stored.GetResourceVersion(), stored.GetFinalizers(), stored.GetOwnerReferences()
 	return &s, nil
 }
 
+// Forget frees the memory of a spec that is not likely to be needed again.
+func (k *KeptSpec) Forget() {
+	if k != nil {
+		*k = KeptSpec{}
+	}
+}
+
 // matches repeats the reads, which also keeps the service subscribed to their changes.
 func (k *KeptSpec) matches(ctx context.Context, reader watch.Reader, next KeptSpec) bool {
-	if k.resolved == nil || len(next.service.changedSince(k.service)) > 0 || !maps.Equal(next.presets, k.presets) || !reflect.DeepEqual(next.config, k.config) {
+	if k.resolved == nil || len(next.service.changedSince(k.service)) > 0 || !reflect.DeepEqual(next.config, k.config) {
+		return false
+	}
+	if !maps.Equal(next.annotations, k.annotations) && !maps.Equal(llm.PinnedNames(next.annotations), llm.PinnedNames(k.annotations)) {
 		return false
 	}
 	again := &recorder{Reader: reader}

@@ -170,7 +170,8 @@ func Decide(in Input) *Plan {
 	e.report()
 	e.addRevisions()
 	e.addBudgets()
-	return &e.plan
+	// A pointer into the engine would keep all its inputs in memory, for as long as the driver keeps the plan.
+	return new(e.plan)
 }
 
 // poll is how soon to look again at something whose change enqueues nothing.

@@ -10,7 +10,9 @@ import (
 	"github.com/quartet-serving/quartet/internal/sizelimit"
 )
 
-func podSink() *itemSink { return &itemSink{feed: &feed{Kind: Kind{Object: &corev1.Pod{}}, set: &Set{}}} }
+func podSink() *itemSink {
+	return &itemSink{feed: &feed{Kind: Kind{Object: &corev1.Pod{}}, set: &Set{}}}
+}
 
 func TestAListIsShrunkItemByItem(t *testing.T) {
 	const named = `{"metadata": {"namespace": "team", "name": "pod", "managedFields": [{}]}, "spec": `

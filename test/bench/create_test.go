@@ -88,6 +88,7 @@ func measureFleet(ctx context.Context, kind fleet.Kind, size int, change, stop b
 		result.Changes = measureChanges(ctx, r, kind)
 	}
 	if stop {
+		defer r.startProfiles(ctx, fmt.Sprintf("%s-%d-stop", kind.Name, size))()
 		result.Stops = measureStops(ctx, r, f)
 	}
 }

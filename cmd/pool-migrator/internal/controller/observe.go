@@ -77,6 +77,7 @@ func observe(ctx context.Context, service *driver.Service, loader *config.Loader
 		return nil, err
 	}
 	if v1 != nil {
+		service.Spec.Forget()
 		o.source = &v1.Spec
 		return o, nil
 	}

@@ -63,10 +63,12 @@ type side struct {
 }
 
 func sidesOf(s *llm.Service) []side {
+	// A pointer into the service would keep all of it in memory, for as long as the driver keeps the plan.
+	main := new(s.Spec.WorkloadSpec)
 	if s.Spec.Prefill == nil {
-		return []side{newSide(&s.Spec.WorkloadSpec, roleBoth)}
+		return []side{newSide(main, roleBoth)}
 	}
-	return []side{newSide(&s.Spec.WorkloadSpec, roleDecode), newSide(s.Spec.Prefill, rolePrefill)}
+	return []side{newSide(main, roleDecode), newSide(s.Spec.Prefill, rolePrefill)}
 }
 
 func newSide(spec *v1alpha2.WorkloadSpec, role string) side {
