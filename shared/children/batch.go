@@ -75,9 +75,8 @@ func (b *batch) write(ctx context.Context, want child) error {
 	if !b.selector.Matches(labels.Set(want.obj.GetLabels())) {
 		return fmt.Errorf("its labels do not match %s, so it would never be seen", b.selector)
 	}
-	if slices.Contains(b.now.unlisted, want.kind) {
-		// The list may have arrived since the reconcile began.
-		return cmp.Or(want.kind.cache.Err(), errStale)
+	if err := b.checkListed(want.kind); err != nil {
+		return err
 	}
 	switch live := b.liveOf(want); {
 	case live == nil:
@@ -94,6 +93,14 @@ func (b *batch) write(ctx context.Context, want child) error {
 	return b.create(ctx, want)
 }
 
+// checkListed fails for a kind whose live children the reconcile does not know, even if their list has since arrived.
+func (b *batch) checkListed(kind *watched) error {
+	if slices.Contains(b.now.unlisted, kind) {
+		return cmp.Or(kind.cache.Err(), errStale)
+	}
+	return nil
+}
+
 // dryRun asks the API server whether it would create the wanted children that are new or replace another.
 // The server admits an object before it finds the name taken.
 func (b *batch) dryRun(ctx context.Context, want []client.Object) error {
@@ -103,7 +110,7 @@ func (b *batch) dryRun(ctx context.Context, want []client.Object) error {
 		if b.isLive(obj) || (!isNew && !b.replaces(c)) {
 			continue
 		}
-		if err := b.own(c); err != nil {
+		if err := cmp.Or(b.checkListed(c.kind), b.own(c)); err != nil {
 			return failure("write", c, err)
 		}
 		err := b.client.Create(ctx, c.obj.DeepCopyObject().(client.Object), client.DryRunAll)

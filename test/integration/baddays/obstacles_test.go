@@ -144,22 +144,36 @@ var _ = Describe("A kind that cannot be listed", badDay, func() {
 			return env.Client.Get(ctx, client.ObjectKeyFromObject(stored), fixture.OpenTelemetryCollector.Named(ns, "theirs"))
 		}).Should(MatchError(ContainSubstring("conversion webhook")))
 		DeferCleanup(func() { env.Patch(crd, "spec: {conversion: {strategy: None, webhook: null}}") })
-		mend := workload.FailRequests(http.StatusInternalServerError, func(r testenv.Request) bool { return r.Resource == "leaderworkersets" })
+		mend := workload.FailRequests(http.StatusInternalServerError, func(r testenv.Request) bool {
+			return r.Resource == "leaderworkersets" || (r.Resource == "scaledobjects" && !r.IsWrite())
+		})
+		env.SetConfig("autoscaling-wva-controller-config", `{"prometheus": {"url": "https://prometheus.monitoring:9090"}}`)
 		start()
 
+		scaled := create(llm.service("scaled").Spec("scaling: {maxReplicas: 4, wva: {hpa: {}}}"))
+		hpa := fixture.HorizontalPodAutoscaler.Named(ns, "scaled-kserve-hpa")
+		env.Await(hpa)
+		env.Patch(scaled, "spec: {scaling: {wva: {hpa: null, keda: {}}}}")
 		group := create(llm.service("group").Spec("{parallelism: {data: 2, dataLocal: 1}, worker: {containers: [{name: main}]}}"))
 		classic.serve(classic.service("iris"))
 		llm.serve(llm.service("chat"))
 		Expect(isvc.Logs()).To(MatchRegexp("Cannot list an optional kind.*OpenTelemetryCollector"))
 		env.AwaitCondition(group, "Ready", "False", "", "cannot list LeaderWorkerSet")
+		env.AwaitCondition(scaled, "ScalingReady", "False", "", "cannot list ScaledObject")
+		Expect(env.Exists(hpa)).To(BeTrue(), "a scaler must stay until its successor can be made")
 
 		mend()
 		Eventually(env.Object(fixture.LeaderWorkerSet.Named(ns, "group-kserve-mn")), "90s").ShouldNot(BeNil())
 	})
 
-	It("keeps its children from being created again by a reconcile during which its list arrives", func() {
+	It("is not taken to have no objects, even by a reconcile during which its list arrives", func() {
 		llm.serve(llm.service("chat").Route().Scheduler())
+		const member = "{model: {name: shared}, router: {route: {group: shared, weight: 1}}}"
+		llm.serve(llm.service("staying").Route().Spec(member))
+		leaving := llm.serve(llm.service("leaving").Route().Spec(member))
+		settle()
 		router.Stop()
+		env.Delete(leaving)
 		// The router writes this Service before the route.
 		env.Delete(testenv.Await[corev1.Service](env, ns, "chat-epp-service"))
 		createsService := func(r testenv.Request) bool { return r.Verb == "create" && r.Resource == "services" }
@@ -168,6 +182,8 @@ var _ = Describe("A kind that cannot be listed", badDay, func() {
 		router.ResetRequests()
 		router.Launch()
 		Eventually(func() testenv.Requests { return router.Requests().In(ns).Where(createsService) }, "30s").ShouldNot(BeEmpty())
+		Eventually(router.Logs).Should(MatchRegexp(`"leaving".*cannot list HTTPRoute`))
+		Expect(env.Exists(leaving)).To(BeTrue(), "its peer's route still leads to it")
 
 		listed := func() int { return len(routesListed.FindAllString(router.Logs(), -1)) }
 		before := listed()
@@ -175,7 +191,8 @@ var _ = Describe("A kind that cannot be listed", badDay, func() {
 		// One watch is of the router's own routes, and the other of users'.
 		Eventually(listed).Should(Equal(before + 2))
 		createService()
+		env.AwaitGone(leaving)
 		settle()
-		Expect(router.Requests().In(ns).Writes().For("httproutes")).To(BeEmpty())
+		Expect(router.Requests().In(ns).For("httproutes")).NotTo(ContainElement(HaveField("Verb", "create")))
 	})
 })

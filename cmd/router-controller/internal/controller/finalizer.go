@@ -43,6 +43,10 @@ func (r router) finalize(ctx context.Context, service *driver.Service) (statusRe
 	if held := stored.GetFinalizers(); !slices.Contains(held, finalizer) && !slices.Contains(held, kserveFinalizer) {
 		return statusReport{}, nil
 	}
+	// Routes that cannot be listed may still lead to a member.
+	if err := r.children.Cache(&gatewayv1.HTTPRoute{}).Err(); err != nil && storedGroup(stored) != "" {
+		return statusReport{}, err
+	}
 	own, err := r.handOver(ctx, service)
 	if err != nil {
 		return statusReport{}, err
