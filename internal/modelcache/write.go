@@ -1,8 +1,10 @@
 package modelcache
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -179,19 +181,27 @@ func (w *writer) foldersInUse(ctx context.Context, namespace string) ([]string, 
 		add(&pod.Spec)
 	}
 	for i := range revisions.Items {
-		for _, template := range templatesOf(&revisions.Items[i]) {
-			add(&template.Spec)
+		for templates := range templatesOf(&revisions.Items[i]) {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			for _, template := range templates {
+				add(&cmp.Or(template, &corev1.PodTemplateSpec{}).Spec)
+			}
 		}
 	}
 	return sets.List(folders), nil
 }
 
-// templatesOf leaves out those that are damaged, which no rollback restores.
-func templatesOf(stored *appsv1.ControllerRevision) (all []*corev1.PodTemplateSpec) {
+// templatesOf unpacks one workload's templates at a time, since a tenant can write a revision with any number
+// of large ones. Those that are damaged, which no rollback restores, are empty.
+func templatesOf(stored *appsv1.ControllerRevision) iter.Seq[map[string]*corev1.PodTemplateSpec] {
 	revision := history.Decode([]*appsv1.ControllerRevision{stored})[0]
-	for _, packed := range slices.AppendSeq(slices.Collect(maps.Values(revision.Workloads)), maps.Values(revision.Fallback)) {
-		templates, _ := pinrecord.Record{Stored: packed.Stored, Packed: packed.Packed}.Templates()
-		all = slices.AppendSeq(all, maps.Values(templates))
+	return func(yield func(map[string]*corev1.PodTemplateSpec) bool) {
+		for _, packed := range slices.AppendSeq(slices.Collect(maps.Values(revision.Workloads)), maps.Values(revision.Fallback)) {
+			if templates, _ := (pinrecord.Record{Stored: packed.Stored, Packed: packed.Packed}).Templates(); !yield(templates) {
+				return
+			}
+		}
 	}
-	return slices.DeleteFunc(all, func(template *corev1.PodTemplateSpec) bool { return template == nil })
 }

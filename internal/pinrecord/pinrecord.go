@@ -7,15 +7,21 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/internal/templatereads"
+	"github.com/quartet-serving/quartet/shared/decode"
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
@@ -112,7 +118,15 @@ func (r Record) Templates() (templates map[string]*corev1.PodTemplateSpec, err e
 	if Digest(raw) != r.Stored {
 		return nil, errors.New("the pinned templates are not those of the record")
 	}
-	err = json.Unmarshal(raw, &templates)
+	// A tenant can forge a record, with a quantity that would take hours to parse.
+	var content map[string]any
+	if err := utiljson.Unmarshal(raw, &content); err != nil {
+		return nil, err
+	}
+	if err := decode.Check(content, field.NewPath("templates"), reflect.TypeOf(templates)); err != nil {
+		return nil, fmt.Errorf("the pinned templates are damaged: %s", err.Error())
+	}
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &templates)
 	return templates, err
 }
 

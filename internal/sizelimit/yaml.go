@@ -1,13 +1,17 @@
 package sizelimit
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
 const (
+	// MaxPluginConfig keeps a scheduler's plugin config within the 128 KiB that Linux allows one argument.
+	MaxPluginConfig = 120 << 10
 	// MaxAliasedConfig is the most that aliases may add to a scheduler's plugin config, and MaxAliasedFile
 	// to a document in a file.
 	MaxAliasedConfig = 256 << 10
@@ -17,9 +21,15 @@ const (
 	valueBytes = 16
 )
 
-// CheckAliases returns an error if a YAML document's aliases stand for more than limit bytes, or if that cannot
-// be told. The YAML libraries bound the number of aliased values, but each may be a long text.
-func CheckAliases(text string, limit int) error {
+// tagDirective gives a prefix that the parser copies into every tagged value.
+var tagDirective = regexp.MustCompile(`%TAG[ \t]+!`)
+
+// CheckYAML returns an error if a YAML document may stand for more than limit bytes beyond its own text.
+// The YAML libraries bound the number of aliased values, but each may be a long text.
+func CheckYAML(text string, limit int) error {
+	if tagDirective.MatchString(text) {
+		return errors.New("YAML's %TAG directive is not supported; remove it")
+	}
 	if !strings.Contains(text, "&") || !strings.Contains(text, "*") {
 		return nil
 	}

@@ -17,11 +17,13 @@ func TestAliasesMayAddOnlySoMuch(t *testing.T) {
 		"merged mappings":                {"a: &a {" + long + ": 1}\nb: [" + strings.Repeat("{<<: *a},", 5) + "]", over},
 		"many empty values":              {"a: &a [" + strings.Repeat(`"",`, 300) + "]\nb: *a", over},
 		"an anchor that contains itself": {"a: &a [*a]", over},
+		"a tag directive":                {"%TAG ! " + long + "\r---\r[!a x]", "%TAG directive"},
+		"a placeholder":                  {"image: a:%TAG%", ""},
 		"the signs in a script":          {"a: cp * /tmp && true", ""},
 		"text that is not YAML":          {"a: &a [*a", "line 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := CheckAliases(tc.text, limit)
+			err := CheckYAML(tc.text, limit)
 			if (err == nil) != (tc.want == "") || (err != nil && !strings.Contains(err.Error(), tc.want)) {
 				t.Errorf("got %v, want %q", err, tc.want)
 			}

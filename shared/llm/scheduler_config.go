@@ -102,7 +102,8 @@ func readSchedulerConfig(ctx context.Context, reader client.Reader, cfg *config.
 func pluginTypes(s *v1alpha2.SchedulerSpec, text string) []string {
 	var parsed struct{ Plugins []struct{ Type string } }
 	text = cmp.Or(text, configTextArg(s))
-	if text == "" || sizelimit.CheckAliases(text, sizelimit.MaxAliasedConfig) != nil || yaml.Unmarshal([]byte(text), &parsed) != nil {
+	if text == "" || len(text) > sizelimit.MaxPluginConfig ||
+		sizelimit.CheckYAML(text, sizelimit.MaxAliasedConfig) != nil || yaml.Unmarshal([]byte(text), &parsed) != nil {
 		return nil
 	}
 	var types []string

@@ -54,7 +54,7 @@ func parse(text string) ([]document, error) {
 
 // parseYAML uses kubectl's parser, so that words such as "no" mean what they would in a cluster.
 func parseYAML(text string, line int) ([]document, error) {
-	if err := sizelimit.CheckAliases(text, sizelimit.MaxAliasedFile); err != nil {
+	if err := sizelimit.CheckYAML(text, sizelimit.MaxAliasedFile); err != nil {
 		return nil, atLine(err, line)
 	}
 	convert := yaml.YAMLToJSONStrict

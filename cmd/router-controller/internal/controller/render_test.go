@@ -182,6 +182,38 @@ func TestAdaptersFitGatewayAPI(t *testing.T) {
 	}
 }
 
+func TestARuleIsNotRepeatedForAdaptersWithoutLimit(t *testing.T) {
+	var names []string
+	for i := range llm.MaxAdapters {
+		names = append(names, fmt.Sprint("a", i))
+	}
+	const rewrite = "{type: URLRewrite, urlRewrite: {path: {type: ReplacePrefixMatch, replacePrefixMatch: /}}}"
+	many := strings.Repeat("{},", 5000)
+	for name, rule := range map[string]string{
+		"many filters":  "{matches: [{" + onHeader + "}], filters: [" + many + rewrite + "], " + toPool + "}",
+		"a large match": "{matches: [{" + onHeader + ", queryParams: [" + many + "]}], " + toPool + "}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := newCluster(t, withRules(chat().Route(), rule).Spec(adapters(names...))).pass(t)
+			expectCondition(t, o.status(), "HTTPRoutesReady", "False InvalidSpec", "limit of 16 MiB")
+		})
+	}
+}
+
+func TestTheStockRulesFitTheLargestGroupWithTheMostAdapters(t *testing.T) {
+	var names []string
+	for i := range llm.MaxAdapters {
+		names = append(names, fmt.Sprintf("%s%d", strings.Repeat("a", 500), i))
+	}
+	var members []*fixture.Builder
+	for i := range 16 {
+		members = append(members, member(fmt.Sprint("m", i), 1).Spec(adapters(names...)))
+	}
+	if o := newCluster(t, members...).pass(t); o.routeProblem != nil || len(o.split.Shares) != 16 {
+		t.Errorf("got the problem %v and %d shares", o.routeProblem, len(o.split.Shares))
+	}
+}
+
 func TestAGroupKeepsItsHeaviestMembers(t *testing.T) {
 	var members []*fixture.Builder
 	for weight := range 18 {

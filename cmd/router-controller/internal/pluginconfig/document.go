@@ -2,16 +2,7 @@ package pluginconfig
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"errors"
-	"fmt"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
-
-	"github.com/quartet-serving/quartet/internal/memo"
-	"github.com/quartet-serving/quartet/internal/sizelimit"
 )
 
 const (
@@ -26,86 +17,12 @@ const (
 	keyRef        = "pluginRef"
 )
 
-var errTooLong = fmt.Errorf("it is longer than the limit of %d KiB; mount it as a file and pass --config-file", MaxText>>10)
-
 // A document is an EndpointPickerConfig. It stays untyped because its schema is the picker's, which
 // differs between versions, and what we do not know must pass through.
 type document object
 
 // An object is a mapping in a document.
 type object map[string]any
-
-// parse checks as much of the shape as the edits rely on. The rest is for the picker to check.
-func parse(text string) (document, error) {
-	if len(text) > MaxText {
-		return nil, errTooLong
-	}
-	read := asJSON.Get(text, func() (c converted) {
-		if c.err = sizelimit.CheckAliases(text, sizelimit.MaxAliasedConfig); c.err == nil {
-			c.raw, c.err = yaml.YAMLToJSONStrict([]byte(text))
-		}
-		return c
-	})
-	if read.err != nil {
-		return nil, read.err
-	}
-	var d map[string]any
-	if json.Unmarshal(read.raw, &d) != nil || len(d) == 0 {
-		return nil, errors.New("write a mapping with apiVersion, kind and plugins")
-	}
-	if kind, given := d["kind"]; given && kind != configKind {
-		return nil, fmt.Errorf("set its kind to %s", configKind)
-	}
-	if err := cmp.Or(checkList(d, "", keyPlugins, keyType), checkList(d, "", keyProfiles, keyName)); err != nil {
-		return nil, err
-	}
-	for i, plugin := range object(d).list(keyPlugins) {
-		if plugin[keyParameters] != nil && plugin.at(keyParameters) == nil {
-			return nil, fmt.Errorf("%s[%d].%s must be a mapping", keyPlugins, i, keyParameters)
-		}
-	}
-	for i, profile := range object(d).list(keyProfiles) {
-		if err := checkList(profile, fmt.Sprintf("%s[%d].", keyProfiles, i), keyPlugins, keyRef); err != nil {
-			return nil, err
-		}
-	}
-	return d, nil
-}
-
-// checkList requires that a list, if present, holds mappings that each have some text under a key.
-func checkList(parent object, path, list, key string) error {
-	items, ok := parent[list].([]any)
-	if !ok && parent[list] != nil {
-		return fmt.Errorf("%s%s must be a list", path, list)
-	}
-	for i, item := range items {
-		if entry, _ := item.(map[string]any); object(entry).text(key) == "" {
-			return fmt.Errorf("%s%s[%d] must be a mapping with a %s", path, list, i, key)
-		}
-	}
-	return nil
-}
-
-// Reading and writing YAML are slow, and most services have one of a few configs.
-var (
-	asJSON = memo.New[string, converted](16)
-	asYAML = memo.New[[sha256.Size]byte, string](16)
-)
-
-type converted struct {
-	raw []byte
-	err error
-}
-
-// String returns the document as YAML.
-func (d document) String() string {
-	// All that it holds came from JSON, or from literals here.
-	raw, _ := json.Marshal(d)
-	return asYAML.Get(sha256.Sum256(raw), func() string {
-		text, _ := yaml.JSONToYAML(raw)
-		return string(text)
-	})
-}
 
 func (d document) plugins() []object { return object(d).list(keyPlugins) }
 

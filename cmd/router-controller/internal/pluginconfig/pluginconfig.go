@@ -5,9 +5,11 @@
 package pluginconfig
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
+	"github.com/quartet-serving/quartet/internal/sizelimit"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
@@ -18,8 +20,8 @@ const (
 	VersionAnnotation = "app.kubernetes.io/version"
 	// TokenizerModelPath is where a tokenizer finds the model's files, and so what it calls the model.
 	TokenizerModelPath = "/mnt/models/base"
-	// MaxText keeps the config within the 128 KiB that Linux allows one argument.
-	MaxText = 120 << 10
+	// MaxText is the longest config, before and after the edits.
+	MaxText = sizelimit.MaxPluginConfig
 
 	configField   = "spec.router.scheduler.config"
 	defaultField  = "the default config"
@@ -81,7 +83,7 @@ func Resolve(in Input) (Output, error) {
 			return Output{}, problem.New(InvalidSchedulerConfig, "%s is not an EndpointPickerConfig: %.500s", field, err)
 		}
 	}
-	original := e.doc.String()
+	original := e.doc.encoded()
 	if err := e.upgrade(); err != nil {
 		return Output{}, err
 	}
@@ -95,8 +97,8 @@ func Resolve(in Input) (Output, error) {
 		e.useTokenizer(in.TokenizerURL, field)
 	}
 	// A config that needed no change keeps its author's comments and order.
-	if edited := e.doc.String(); edited != original {
-		text = edited
+	if !bytes.Equal(e.doc.encoded(), original) {
+		text = e.doc.String()
 	}
 	if len(text) > MaxText {
 		return Output{}, problem.New(InvalidSchedulerConfig, "%s: %v", field, errTooLong)

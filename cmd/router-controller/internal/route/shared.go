@@ -43,7 +43,7 @@ func Shared(r *gatewayv1.HTTPRoute) *gatewayv1.HTTPRoute {
 
 func sharedIndexes(r *gatewayv1.HTTPRoute) (indexes []int) {
 	for text := range strings.SplitSeq(r.Annotations[SharedAnnotation], ",") {
-		if i, err := strconv.Atoi(text); err == nil && i >= 0 && i < len(r.Spec.Rules) {
+		if i, err := strconv.Atoi(text); err == nil && i >= 0 && i < len(r.Spec.Rules) && !slices.Contains(indexes, i) {
 			indexes = append(indexes, i)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/quartet-serving/quartet/internal/sizelimit"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -22,6 +23,9 @@ const (
 // maxRoutes holds llm.MaxAdapters under the stock rules three times over.
 const maxRoutes = 64
 
+// maxBytes bounds the memory that a service's routes take together, since each repeats the rules.
+const maxBytes = 16 << 20
+
 // Name is that of a service's route at an index. The main route is at 0.
 func Name(service string, index int) string {
 	if index == 0 {
@@ -36,7 +40,9 @@ type layout struct {
 	rules []gatewayv1.HTTPRouteRule
 	// own and each count, for every rule, the model's matches and those that one adapter adds.
 	own, each []int
-	held      [maxRoutes][]string
+	// limits holds each rule's matchLimit.
+	limits []int
+	held   [maxRoutes][]string
 }
 
 // spread adds the adapters' matches to the main route, and to as many more routes as they need.
@@ -47,6 +53,7 @@ func spread(main *gatewayv1.HTTPRoute, service string, m models, live []*gateway
 	l := &layout{models: m, rules: main.Spec.Rules}
 	for _, rule := range l.rules {
 		l.own, l.each = append(l.own, len(m.own(rule))), append(l.each, len(m.repeat(rule, []string{"any"})))
+		l.limits = append(l.limits, matchLimit(rule))
 	}
 	if !l.fits(0, 0) {
 		return nil, problem.New(problem.InvalidSpec,
@@ -57,6 +64,10 @@ func spread(main *gatewayv1.HTTPRoute, service string, m models, live []*gateway
 			"use fewer adapters, or fewer matches on the header %s", maxRoutes, m.header)
 	}
 	main.Spec.Rules = nil
+	if l.bytes(sizelimit.Bytes(main)) > maxBytes {
+		return nil, problem.New(problem.InvalidSpec, "spec.router.route.http.spec gives HTTPRoutes of more than the limit of %d MiB, "+
+			"once it is repeated for the adapters and the group's members; use fewer filters, matches or adapters", maxBytes>>20)
+	}
 	var routes []*gatewayv1.HTTPRoute
 	for i, adapters := range &l.held {
 		if i > 0 && len(adapters) == 0 {
@@ -121,28 +132,51 @@ func (l *layout) place(index int, value string) bool {
 
 func (l *layout) fits(index, adapters int) bool {
 	var rules, matches int
-	for i, rule := range l.rules {
-		n := adapters * l.each[i]
-		if index == 0 {
-			n += l.own[i]
-		}
-		limit := matchLimit(rule)
-		rules, matches = rules+(n+limit-1)/limit, matches+n
+	for i := range l.rules {
+		parts, n := l.split(i, index, adapters)
+		rules, matches = rules+parts, matches+n
 	}
 	return rules <= maxRules && matches <= maxRouteMatches
+}
+
+// split counts the rules and the matches that one rule becomes in the route at an index.
+func (l *layout) split(rule, index, adapters int) (parts, matches int) {
+	if matches = adapters * l.each[rule]; index == 0 {
+		matches += l.own[rule]
+	}
+	return (matches + l.limits[rule] - 1) / l.limits[rule], matches
+}
+
+// bytes estimates the memory of all routes before any is made. Frame is that of one without rules.
+func (l *layout) bytes(frame int) (total int) {
+	size := func(rule gatewayv1.HTTPRouteRule) int {
+		return sizelimit.Bytes(&gatewayv1.HTTPRoute{Spec: gatewayv1.HTTPRouteSpec{Rules: []gatewayv1.HTTPRouteRule{rule}}})
+	}
+	for i, rule := range l.rules {
+		perAdapter := size(gatewayv1.HTTPRouteRule{Matches: l.repeat(rule, []string{"any"})})
+		rule.Matches = nil
+		perPart := size(rule)
+		for index, adapters := range &l.held {
+			parts, _ := l.split(i, index, len(adapters))
+			total += parts*perPart + len(adapters)*perAdapter
+		}
+	}
+	for _, adapters := range &l.held {
+		total += min(len(adapters), 1) * frame
+	}
+	return total
 }
 
 func (l *layout) render(index int) []gatewayv1.HTTPRouteRule {
 	values := slices.Sorted(slices.Values(l.held[index]))
 	var rules []gatewayv1.HTTPRouteRule
-	for _, rule := range l.rules {
+	for r, rule := range l.rules {
 		matches := l.repeat(rule, values)
 		if index == 0 {
 			matches = append(l.models.own(rule), matches...)
 		}
-		limit := matchLimit(rule)
 		rule.Matches = nil
-		for i, chunk := range slices.Collect(slices.Chunk(matches, limit)) {
+		for i, chunk := range slices.Collect(slices.Chunk(matches, l.limits[r])) {
 			part := rule.DeepCopy()
 			part.Matches = chunk
 			if i > 0 && part.Name != nil {
