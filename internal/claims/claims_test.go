@@ -241,13 +241,21 @@ func TestAModelNameHasTheTimeOfItsNamespacesFirstClaim(t *testing.T) {
 func TestTheLimit(t *testing.T) {
 	c := newCluster(t)
 	s := c.create("a/x", "/x")
-	huge := route("/")
+	huge, repetitive, attached := route("/"), route("/"+strings.Repeat("a/", 500)), route("/")
 	for i := range MaxAddresses + 1 {
 		huge.Spec.Hostnames = append(huge.Spec.Hostnames, gatewayv1.Hostname(fmt.Sprint("h", i)))
+		repetitive.Spec.Hostnames = append(repetitive.Spec.Hostnames, "h")
+		attached.Spec.ParentRefs = append(attached.Spec.ParentRefs, gatewayv1.ParentReference{Name: gatewayv1.ObjectName(fmt.Sprint("g", i))})
 	}
-	v, err := c.claim(Request{Service: s.Unstructured, Wanted: []client.Object{huge}}, c.now)
-	if err == nil || v.record != textsOf(s.Unstructured) {
-		t.Errorf("the error is %v, and the record %.100s", err, v.record.addresses)
+	for name, req := range map[string]Request{
+		"many addresses":              {Wanted: []client.Object{huge}},
+		"one address, many times":     {Wanted: []client.Object{repetitive}},
+		"a model name in many places": {Referenced: []client.Object{attached}, Models: []string{"a"}},
+	} {
+		req.Service = s.Unstructured
+		if v, err := c.claim(req, c.now); err == nil || v.record != textsOf(s.Unstructured) {
+			t.Errorf("%s: the error is %v, and the record %.100s", name, err, v.record.addresses)
+		}
 	}
 }
 

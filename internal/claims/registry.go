@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -27,7 +28,7 @@ func newRegistry(wake func(serviceKey)) *registry {
 // claim locks the registry. The other methods need it locked.
 func (r *registry) claim(req Request, now time.Time) (Verdict, error) {
 	addresses, err := Addresses(req.Wanted...)
-	if err != nil {
+	if err = cmp.Or(err, checkNames(req)); err != nil {
 		addresses, req.Wanted, req.Keep = nil, nil, true
 	}
 	// Live routes past the limit must not keep their service from being fixed.

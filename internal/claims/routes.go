@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -34,16 +35,29 @@ func Addresses(routes ...client.Object) ([]Address, error) {
 	seen, cost := map[Address]bool{}, 0
 	for _, route := range routes {
 		for a := range addressesOf(route) {
-			if seen[a] {
-				continue
-			}
-			if cost += a.cost(); cost > maxCost || len(all) == MaxAddresses {
+			repeated := seen[a]
+			if cost += a.cost(); cost > maxCost || (!repeated && len(all) == MaxAddresses) {
 				return all, errTooMany
 			}
-			seen[a], all = true, append(all, a)
+			if !repeated {
+				seen[a], all = true, append(all, a)
+			}
 		}
 	}
 	return all, nil
+}
+
+// checkNames is the limit for model names, each of which is claimed wherever a route attaches.
+func checkNames(req Request) error {
+	places := sets.New[modelname.Place]()
+	for _, route := range slices.Concat(req.Wanted, req.Referenced) {
+		places.Insert(placesOf(route)...)
+	}
+	if places.Len()*len(req.Models) > MaxAddresses {
+		return problem.New(problem.InvalidSpec, "the service has more than %d combinations of Gateway, listener and model name; "+
+			"use fewer Gateways, listeners or adapters", MaxAddresses)
+	}
+	return nil
 }
 
 func addressesOf(route client.Object) iter.Seq[Address] {

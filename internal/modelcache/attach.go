@@ -184,8 +184,12 @@ func (a attachment) keepOtherMounts(pod *corev1.PodSpec, check *corev1.Container
 
 // volumesOf returns copies of the volumes that a container mounts.
 func volumesOf(pod *corev1.PodSpec, c *corev1.Container) (volumes []corev1.Volume) {
+	mounted := make(map[string]bool, len(c.VolumeMounts))
+	for _, mount := range c.VolumeMounts {
+		mounted[mount.Name] = true
+	}
 	for _, volume := range pod.Volumes {
-		if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name }) {
+		if mounted[volume.Name] {
 			volumes = append(volumes, *volume.DeepCopy())
 		}
 	}

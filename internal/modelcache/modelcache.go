@@ -25,6 +25,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 // Annotation on a service names the claim that keeps its downloads.
@@ -86,7 +87,7 @@ func downloadsOf(pod *corev1.PodSpec) (downloads []download) {
 	volume := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool {
 		return mount >= 0 && v.Name == check.VolumeMounts[mount].Name && v.PersistentVolumeClaim != nil
 	})
-	for i := 0; volume >= 0 && i+1 < len(check.Args); i += 2 {
+	for i := 0; volume >= 0 && i+1 < min(len(check.Args), 2*storage.MaxSources); i += 2 {
 		// A user can write such a container too, and the folder's name goes into paths and labels.
 		if folderName.MatchString(check.Args[i]) {
 			downloads = append(downloads, download{pod.Volumes[volume].PersistentVolumeClaim.ClaimName, check.Args[i], check.Args[i+1], pod, check})

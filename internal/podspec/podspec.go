@@ -58,8 +58,9 @@ func HasVolume(pod *corev1.PodSpec, name string) bool {
 
 // AddMount adds a mount unless its path is taken, and returns the name of the volume that is now there.
 func AddMount(c *corev1.Container, mount corev1.VolumeMount) string {
+	wanted := path.Clean(mount.MountPath)
 	for _, existing := range c.VolumeMounts {
-		if path.Clean(existing.MountPath) == path.Clean(mount.MountPath) {
+		if path.Clean(existing.MountPath) == wanted {
 			return existing.Name
 		}
 	}

@@ -24,6 +24,9 @@ import (
 // PullLabel is on a Deployment that only pulls an image, and on its pod. Neither runs the model.
 const PullLabel = names.Prefix + "pull"
 
+// maxPullers bounds the Deployments that one workload can ask for. A rollback covers a bad image among the rest.
+const maxPullers = 16
+
 // pull has every image of want that the old templates lack pulled near the old pods. It returns what to
 // report until that is done, and then nil.
 func (e *engine) pull(u *unit, old pin.Templates, near workload) (waits *problem.Problem) {
@@ -41,7 +44,7 @@ func (e *engine) pull(u *unit, old pin.Templates, near workload) (waits *problem
 	for _, role := range slices.Sorted(maps.Keys(templates)) {
 		pod := &templates[role].Spec
 		for _, c := range slices.Concat(pod.Containers, pod.InitContainers) {
-			if known.Has(c.Image) {
+			if known.Has(c.Image) || len(pullers) == maxPullers {
 				continue
 			}
 			known.Insert(c.Image)

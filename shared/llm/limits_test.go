@@ -23,6 +23,9 @@ func TestLimits(t *testing.T) {
 		return "kvCacheOffloading: {cpu: 1Gi, secondary: [" + numbered(n, "{fileSystem: {pvc: {ref: {name: p%d}}}},") + "]}"
 	}
 	adapters := func(list string) string { return "model: {uri: hf://a/b, lora: {adapters: [" + list + "]}}" }
+	routerList := func(field, item string) func(int) string {
+		return func(n int) string { return withModel + "router: {" + fmt.Sprintf(field, numbered(n, item)) + "}" }
+	}
 	for name, c := range map[string]struct {
 		limit   int
 		message string
@@ -34,6 +37,11 @@ func TestLimits(t *testing.T) {
 		"an adapter's name": {512, "limit of 512", func(n int) string { return adapters("{uri: hf://a/b, name: " + text(n) + "}") }},
 		"tiers":             {16, "limit", func(n int) string { return withModel + tiers(n) }},
 		"prefill's tiers":   {16, "limit", func(n int) string { return withModel + "prefill: {" + tiers(n) + "}" }},
+		"Gateways":          {64, "gateway.refs has", routerList("gateway: {refs: [%s]}", "{name: g%d},")},
+		"Ingresses":         {64, "ingress.refs has", routerList("ingress: {refs: [%s]}", "{name: i%d},")},
+		"routes":            {64, "http.refs has", routerList("route: {http: {refs: [%s]}}", "{name: r%d},")},
+		"a route's parents": {64, "parentRefs has", routerList("route: {http: {spec: {parentRefs: [%s]}}}", "{name: g%d},")},
+		"a route's hosts":   {64, "hostnames has", routerList("route: {http: {spec: {hostnames: [%s]}}}", "h%d,")},
 		// At ten times these two, the spec is over its own limit.
 		"an argument": {131_071, "more than", func(n int) string { return withModel + server("args: ["+text(n)+"]") }},
 		"a variable":  {131_071, "more than", func(n int) string { return withModel + server("env: [{name: A, value: "+text(n-len("A="))+"}]") }},

@@ -31,6 +31,8 @@ const (
 	// maxArgument is Linux's MAX_ARG_STRLEN, less the terminating zero.
 	maxArgument = 128<<10 - 1
 	maxWeight   = 1_000_000
+	// maxRouterItems bounds the lists whose product is a service's addresses.
+	maxRouterItems = 64
 )
 
 // reject returns a problem if a rule is broken. Rules are listed in cmp.Or, which takes the first.
@@ -198,11 +200,20 @@ func validateParents(s *Service) error {
 	return reject(len(parents) > 0 && !named.Equal(parents), "spec.router.route.http.spec.parentRefs and spec.router.gateway.refs name different Gateways; remove one of the lists")
 }
 
+func limitRouterList(path string, length int) error {
+	return reject(length > maxRouterItems, "%s has %d entries, and the limit is %d; remove some", path, length, maxRouterItems)
+}
+
 func validateRouter(r v1alpha2.RouterSpec) error {
 	route, s := deref(r.Route), deref(r.Scheduler)
 	http, pool, source := deref(route.HTTP), deref(s.Pool), deref(s.Config)
 	const path = "spec.router."
 	return cmp.Or(
+		limitRouterList(path+"gateway.refs", len(deref(r.Gateway).Refs)),
+		limitRouterList(path+"ingress.refs", len(deref(r.Ingress).Refs)),
+		limitRouterList(path+"route.http.refs", len(http.Refs)),
+		limitRouterList(path+"route.http.spec.parentRefs", len(deref(http.Spec).ParentRefs)),
+		limitRouterList(path+"route.http.spec.hostnames", len(deref(http.Spec).Hostnames)),
 		reject(len(http.Refs) > 0 && http.Spec != nil, path+"route.http has both refs and spec; keep refs to use your own routes, or spec to customise the managed one"),
 		reject(len(http.Refs) > 0 && r.Gateway != nil && len(r.Gateway.Refs) == 0,
 			path+"gateway has no refs, so it has no effect on the routes in route.http.refs; remove it, or name their Gateways"),

@@ -72,27 +72,28 @@ func ReadAccountCredentials(
 	if annotation := cfg.Credentials.StorageSecretNameAnnotation; annotations[annotation] != "" {
 		return readAnnotatedCredentials(ctx, reader, cfg, serviceAccount, annotation, annotations[annotation])
 	}
-	var secrets []*corev1.Secret
+	found, read := newCollector(cfg.Credentials), map[string]bool{}
 	var skipped podneeds.SkippedError
 	for _, ref := range serviceAccount.Secrets {
+		if read[ref.Name] {
+			continue
+		}
+		read[ref.Name] = true
 		secret, err := requireSecret(ctx, reader, serviceAccount.Namespace, ref.Name, "the secrets of ServiceAccount "+serviceAccount.Name)
 		if err == nil {
-			err = new(Credentials).add(cfg.Credentials, kindOf(cfg.Credentials, secret), secret)
+			err = found.take(secret)
 		}
 		switch {
 		case problem.Retryable(err) != nil:
 			return Credentials{}, err
 		case err != nil:
 			skipped.Secrets, skipped.Err = append(skipped.Secrets, ref.Name), cmp.Or(skipped.Err, err)
-		default:
-			secrets = append(secrets, secret)
 		}
 	}
-	credentials, err := credentialsOf(cfg.Credentials, serviceAccount, secrets)
-	if err == nil && skipped.Err != nil {
-		err = &skipped
+	if skipped.Err != nil {
+		return found.of(serviceAccount), &skipped
 	}
-	return credentials, err
+	return found.of(serviceAccount), nil
 }
 
 func readAnnotatedCredentials(
@@ -102,15 +103,18 @@ func readAnnotatedCredentials(
 	if err != nil {
 		return Credentials{}, err
 	}
-	credentials, err := credentialsOf(cfg.Credentials, serviceAccount, []*corev1.Secret{secret})
-	if err == nil && kindOf(cfg.Credentials, secret) == "" {
+	found := newCollector(cfg.Credentials)
+	if err := found.take(secret); err != nil {
+		return Credentials{}, err
+	}
+	if kindOf(cfg.Credentials, secret) == "" {
 		// The model may be public, so the download is still tried.
 		err = &podneeds.SkippedError{Err: problem.New(InvalidCredentials,
 			"Secret %s, which annotation %s names, has no key that a download can use; name the key HF_TOKEN for Hugging Face, "+
 				"%s for S3 or %s for Google Cloud Storage, or see the storage documentation for others",
 			name, annotation, cfg.Credentials.S3.SecretAccessKeyName, cfg.Credentials.GCS.CredentialFileName)}
 	}
-	return credentials, err
+	return found.of(serviceAccount), err
 }
 
 // requireSecret returns a problem for a Secret that does not exist. Origin says what names it.
@@ -139,25 +143,35 @@ func readSecret(ctx context.Context, reader client.Reader, key client.ObjectKey)
 	return &secret, nil
 }
 
-// credentialsOf takes each kind of credential whole from the first Secret of that kind.
-func credentialsOf(cfg config.Credentials, serviceAccount *corev1.ServiceAccount, secrets []*corev1.Secret) (Credentials, error) {
-	var c Credentials
-	seen := map[secretKind]bool{}
-	for _, secret := range secrets {
-		kind := kindOf(cfg, secret)
-		// Headers are per host, so several Secrets may bring them.
-		if seen[kind] && kind != httpsSecret {
-			continue
-		}
-		seen[kind] = true
-		if err := c.add(cfg, kind, secret); err != nil {
-			return Credentials{}, err
-		}
+// A collector takes each kind of credential whole from the first Secret of that kind. It keeps no Secret,
+// since a ServiceAccount may list a thousand large ones.
+type collector struct {
+	cfg         config.Credentials
+	credentials Credentials
+	seen        map[secretKind]bool
+}
+
+func newCollector(cfg config.Credentials) *collector {
+	return &collector{cfg: cfg, seen: map[secretKind]bool{}}
+}
+
+// take adds nothing of a malformed Secret, and reports one even if an earlier Secret has its kind.
+func (c *collector) take(secret *corev1.Secret) error {
+	kind := kindOf(c.cfg, secret)
+	// Headers are per host, so several Secrets may bring them.
+	if err := new(Credentials).add(c.cfg, kind, secret); err != nil || (c.seen[kind] && kind != httpsSecret) {
+		return err
 	}
-	if _, hasRole := serviceAccount.Annotations["eks.amazonaws.com/role-arn"]; hasRole && !seen[s3Secret] {
-		c.addS3Settings(cfg.S3, serviceAccount.Annotations, &corev1.Secret{})
+	c.seen[kind] = true
+	return c.credentials.add(c.cfg, kind, secret)
+}
+
+// of adds what the ServiceAccount itself gives, and returns the result.
+func (c *collector) of(serviceAccount *corev1.ServiceAccount) Credentials {
+	if _, hasRole := serviceAccount.Annotations["eks.amazonaws.com/role-arn"]; hasRole && !c.seen[s3Secret] {
+		c.credentials.addS3Settings(c.cfg.S3, serviceAccount.Annotations, &corev1.Secret{})
 	}
-	return c, nil
+	return c.credentials
 }
 
 // secretKind is a kind of credential. Those that are one variable are named after it.

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -137,6 +140,33 @@ type unreachable struct{ client.Reader }
 
 func (unreachable) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
 	return errors.New("timeout")
+}
+
+// largeSecrets gives a Secret of 1 MiB for any name, and notes how many of them are ever in memory at once.
+type largeSecrets struct {
+	client.Reader
+	given []weak.Pointer[byte]
+	most  int
+}
+
+func (r *largeSecrets) Get(_ context.Context, _ client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+	runtime.GC()
+	alive := slices.DeleteFunc(slices.Clone(r.given), func(p weak.Pointer[byte]) bool { return p.Value() == nil })
+	data := make([]byte, 1<<20)
+	r.given, r.most = append(r.given, weak.Make(&data[0])), max(r.most, len(alive))
+	obj.(*corev1.Secret).Data = map[string][]byte{"HF_TOKEN": data}
+	return nil
+}
+
+func TestAnAccountsSecretsAreReadOnceEachAndNotKept(t *testing.T) {
+	account, reader := &corev1.ServiceAccount{}, &largeSecrets{}
+	for i := range 20 {
+		account.Secrets = append(account.Secrets, corev1.ObjectReference{Name: fmt.Sprint("s", i%10)})
+	}
+	_, err := storage.ReadAccountCredentials(t.Context(), reader, settings(""), account, nil)
+	if err != nil || len(reader.given) != 10 || reader.most > 1 {
+		t.Errorf("got %v after %d reads, with up to %d earlier Secrets in memory", err, len(reader.given), reader.most)
+	}
 }
 
 func TestAnUnreadableAccountIsRetried(t *testing.T) {

@@ -113,9 +113,11 @@ func (in Input) loggerArgs(template *corev1.PodTemplateSpec) (args words) {
 	args.add("--component", string(c.Type))
 	args.addIfSet("--metadata-headers", strings.Join(logger.MetadataHeaders, ","))
 	var pairs []string
+	length := 0
 	for _, key := range logger.MetadataAnnotations {
-		if value, ok := template.Annotations[key]; ok {
-			pairs = append(pairs, key+"="+value)
+		// A key can be listed many times. Past maxWord, checkWords rejects the argument anyway.
+		if value, ok := template.Annotations[key]; ok && length <= maxWord {
+			pairs, length = append(pairs, key+"="+value), length+len(value)
 		}
 	}
 	args.addIfSet("--metadata-annotations", strings.Join(pairs, ","))

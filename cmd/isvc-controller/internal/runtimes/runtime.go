@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -137,7 +138,7 @@ func (r *Runtime) Conflict(others []*Runtime) string {
 func (r *Runtime) competesWith(other *Runtime) bool {
 	return !r.is(other) && r.Cluster == other.Cluster && !r.Disabled() && !other.Disabled() &&
 		ptr.Deref(r.Spec.MultiModel, false) == ptr.Deref(other.Spec.MultiModel, false) &&
-		slices.ContainsFunc(r.Spec.ProtocolVersions, func(p string) bool { return slices.Contains(other.Spec.ProtocolVersions, p) })
+		sets.New(other.Spec.ProtocolVersions...).HasAny(r.Spec.ProtocolVersions...)
 }
 
 func sameClaim(a, b v1alpha1.SupportedModelFormat) bool {

@@ -114,6 +114,9 @@ const (
 	maxModelBytes = 256 << 10
 )
 
+// MaxFound is how many addresses are enough to choose those for the status from.
+const MaxFound = 4096
+
 // Bound trims a list to what a status has room for, and says what it left out.
 func Bound(addresses []v1alpha2.SourcedAddress) (kept []v1alpha2.SourcedAddress, notes []string) {
 	if len(addresses) > maxAddresses {

@@ -32,11 +32,14 @@ func (f Finder) OfIngress(ingress *networkingv1.Ingress) []v1alpha2.SourcedAddre
 	models := f.models(false)
 	var addresses []v1alpha2.SourcedAddress
 	for _, e := range all {
-		scheme, port := "http", int32(80)
-		if secured(ingress, e.host) {
-			scheme, port = "https", 443
-		}
 		for _, host := range f.ingressHosts(ingress, e.host) {
+			if len(addresses) == MaxFound {
+				return addresses
+			}
+			scheme, port := "http", int32(80)
+			if secured(ingress, e.host) {
+				scheme, port = "https", 443
+			}
 			addresses = append(addresses, v1alpha2.SourcedAddress{
 				Addressable: api.Addressable{Name: f.reach("ingress", host), URL: join(scheme, host, port, e.path)},
 				Origin:      origin,

@@ -145,13 +145,13 @@ func (o outcome) addresses(finder address.Finder) (addresses []v1alpha2.SourcedA
 	}
 	for _, r := range o.routesNow {
 		for _, parent := range parentref.All(r.Spec.ParentRefs, r.Namespace) {
-			if g := o.gateways[parent.NamespacedName]; parent.IsGateway() && g.found != nil && !g.classMissing {
+			if g := o.gateways[parent.NamespacedName]; parent.IsGateway() && g.found != nil && !g.classMissing && len(addresses) < address.MaxFound {
 				addresses = append(addresses, finder.OfRoute(r, parent, g.found, g.front)...)
 			}
 		}
 	}
 	for _, ingress := range o.ingresses {
-		if ingress.found != nil {
+		if ingress.found != nil && len(addresses) < address.MaxFound {
 			addresses = append(addresses, finder.OfIngress(ingress.found)...)
 		}
 	}

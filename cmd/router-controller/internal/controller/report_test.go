@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/quartet-serving/quartet/cmd/router-controller/internal/address"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/status"
@@ -168,6 +169,24 @@ func TestAddressesFitInAStatus(t *testing.T) {
 		t.Errorf("the status has %d bytes and the URL %q", len(raw), st.URL)
 	}
 	expectCondition(t, st, "RouterFieldsIgnored", "True NotHonoured", "only the first 128", "too large to list the models")
+}
+
+func TestTheSearchForAddressesEnds(t *testing.T) {
+	var rules, refs []string
+	for i := range address.MaxFound + 1 {
+		rules = append(rules, fmt.Sprintf("{host: h%d.example.com}", i))
+	}
+	objects := []*fixture.Builder{nil}
+	for _, name := range []string{"a", "b"} {
+		refs = append(refs, "{name: "+name+"}")
+		objects = append(objects, fixture.New(fixture.Ingress, "ns", name).Spec("{defaultBackend: {service: {name: a}}, rules: [%s]}", strings.Join(rules, ", ")))
+	}
+	objects[0] = chat().Spec("router: {ingress: {refs: [%s]}}", strings.Join(refs, ", "))
+	o := newCluster(t, objects...).pass(t)
+	// The workload Service has one too.
+	if found := len(o.addresses(o.finder())); found != address.MaxFound+1 {
+		t.Errorf("found %d addresses, want %d", found, address.MaxFound+1)
+	}
 }
 
 func TestAMissingGatewayClassIsNamed(t *testing.T) {

@@ -77,10 +77,11 @@ func (r renderer) completePod(s side, field string, template *corev1.PodTemplate
 // noteUnusedServerFields names the fields that become flags only through a preset's command.
 func (r renderer) noteUnusedServerFields(s side) {
 	server := podspec.Container(s.pods()[0].Containers, llm.MainContainer)
-	text := strings.ToLower(strings.Join(slices.Concat(server.Command, server.Args), " "))
+	words := slices.Concat(server.Command, server.Args)
 	for _, env := range server.Env {
-		text += " " + strings.ToLower(env.Name+" "+env.Value)
+		words = append(words, env.Name, env.Value)
 	}
+	text := strings.ToLower(strings.Join(words, " "))
 	mentions := func(hints ...string) bool {
 		return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) })
 	}
