@@ -30,7 +30,7 @@ func (f *feed) watch(ctx context.Context, source toolscache.WatcherWithContext, 
 
 // eventSink takes the events of a watch out of a response. The API server sends one on each line.
 type eventSink struct {
-	decode func([]byte) (runtime.Object, error)
+	decode func(string) (runtime.Object, error)
 	body   io.Closer
 	lines  *bufio.Reader
 }
@@ -45,18 +45,18 @@ func (s *eventSink) roundTrip(next http.RoundTripper, req *http.Request) (*http.
 
 // Decode implements watch.Decoder.
 func (s *eventSink) Decode() (apiwatch.EventType, runtime.Object, error) {
-	line, err := s.lines.ReadBytes('\n')
+	line, err := s.lines.ReadString('\n')
 	if err != nil {
 		return "", nil, err
 	}
-	eventType, raw := apiwatch.EventType(gjson.GetBytes(line, "type").Str), []byte(gjson.GetBytes(line, "object").Raw)
+	eventType, raw := apiwatch.EventType(gjson.Get(line, "type").Str), gjson.Get(line, "object").Raw
 	switch eventType {
 	case apiwatch.Added, apiwatch.Modified, apiwatch.Deleted, apiwatch.Bookmark:
 		obj, err := s.decode(raw)
 		return eventType, obj, err
 	case apiwatch.Error:
 		status := &metav1.Status{}
-		return eventType, status, utiljson.Unmarshal(raw, status)
+		return eventType, status, utiljson.Unmarshal([]byte(raw), status)
 	}
 	return "", nil, fmt.Errorf("a watch event has the unknown type %q", eventType)
 }

@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -32,11 +31,12 @@ func (f *feed) newInformer(lw toolscache.ListerWatcher, obj runtime.Object, resy
 }
 
 // decode makes a stub of an object that does not fit its Go type, which would otherwise stop the cache for every tenant.
-func (f *feed) decode(raw []byte) (runtime.Object, error) {
+func (f *feed) decode(text string) (runtime.Object, error) {
 	// No cache keeps these, and they can be half of an object.
-	if fields := gjson.GetBytes(raw, "metadata.managedFields"); fields.Index > 0 {
-		raw = slices.Concat(raw[:fields.Index], []byte("null"), raw[fields.Index+len(fields.Raw):])
+	if fields := gjson.Get(text, "metadata.managedFields"); fields.Index > 0 {
+		text = text[:fields.Index] + "null" + text[fields.Index+len(fields.Raw):]
 	}
+	raw := []byte(text)
 	obj := f.newObject()
 	var into any = obj
 	if u, ok := obj.(*unstructured.Unstructured); ok {

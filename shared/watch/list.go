@@ -90,7 +90,7 @@ func (s *itemSink) readItems(stream *json.Decoder) error {
 		if err := stream.Decode(&raw); err != nil {
 			return err
 		}
-		item, err := s.feed.decode(raw)
+		item, err := s.feed.decode(string(raw))
 		if err != nil {
 			return err
 		}

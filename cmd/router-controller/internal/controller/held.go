@@ -66,9 +66,14 @@ func (h held) changes(verdict claims.Verdict) (changed []client.Object, emptied 
 	}
 	var empty []string
 	for _, live := range h.routes {
+		qualifies := h.config.Err(config.KeyIngress) == nil && liveTraits(live, h.config.Ingress.GatewayProfiles).Has(profile.FindsPickerByRuleName)
+		// Every reconcile asks, and for most routes there is nothing to copy and compare.
+		if !qualifies && h.self.Group == "" && h.published == nil && len(verdict.Denied) == 0 {
+			continue
+		}
 		want := &gatewayv1.HTTPRoute{ObjectMeta: ownkeys.Metadata(live, inherited), Spec: *live.Spec.DeepCopy()}
 		h.followGroup(want)
-		if h.config.Err(config.KeyIngress) == nil && liveTraits(live, h.config.Ingress.GatewayProfiles).Has(profile.FindsPickerByRuleName) {
+		if qualifies {
 			route.QualifyRuleNames(want)
 		}
 		switch left, _ := verdict.Without(want).(*gatewayv1.HTTPRoute); {
