@@ -12,10 +12,10 @@ import (
 const (
 	// MaxPluginConfig keeps a scheduler's plugin config within the 128 KiB that Linux allows one argument.
 	MaxPluginConfig = 120 << 10
-	// MaxAliasedConfig is the most that aliases may add to a scheduler's plugin config, and MaxAliasedFile
-	// to a document in a file.
+	// MaxAliasedConfig is the most that aliases may add to a scheduler's plugin config.
 	MaxAliasedConfig = 256 << 10
-	MaxAliasedFile   = 32 << 20
+	// MaxAliasedFile is the most that they may add to a document in a file.
+	MaxAliasedFile = 32 << 20
 
 	// valueBytes is what a value counts for, besides its text.
 	valueBytes = 16

@@ -70,6 +70,7 @@ func (s Set) without(kind *watched, name string) Set {
 }
 
 func (s Set) with(c child) Set {
-	s.items = append(s.without(c.kind, c.obj.GetName()).items, c)
+	s = s.without(c.kind, c.obj.GetName())
+	s.items = append(s.items, c)
 	return s
 }
