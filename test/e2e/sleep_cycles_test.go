@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"strconv"
 	"strings"
@@ -95,7 +96,11 @@ func everyWay() []sleeper {
 		sleepingClassic(server, ns, "by-ingress"), sleepingClassic(server, ns, "counted-by-ingress").Spec(counted),
 		sleepingClassic(server, ns, "counted-by-name").Spec(counted),
 	)
-	return []sleeper{s[0], s[1].byDNSName(), s[2], s[3], s[4].byDNSName()}
+	// This one's connections lead straight to a model pod. vLLM closes idle ones long before a service sleeps.
+	// The light server never does, and would exit under a request on one that had outlasted idleAfter.
+	direct := s[1].byDNSName()
+	direct.client = &http.Client{Timeout: patient.Timeout, Transport: &http.Transport{IdleConnTimeout: time.Second}}
+	return []sleeper{s[0], direct, s[2], s[3], s[4].byDNSName()}
 }
 
 const everyWayNames = "by name, HTTPRoute and Ingress"
