@@ -35,18 +35,28 @@ import (
 const SystemNamespace = "kserve"
 
 // Waits end as soon as their condition holds, so the limits are generous, for a loaded machine.
-const (
-	timeout      = 30 * time.Second
-	startTimeout = 2 * time.Minute
-	pollInterval = 50 * time.Millisecond
-)
+const startTimeout = 2 * time.Minute
+
+var timeout, pollInterval = 30 * time.Second, 50 * time.Millisecond
+
+func setWaits(limit, interval time.Duration) {
+	timeout, pollInterval = limit, interval
+	gomega.SetDefaultEventuallyTimeout(timeout)
+	gomega.SetDefaultEventuallyPollingInterval(pollInterval)
+}
+
+// WaitForLargeObjects makes the waits of one spec longer, and their polls rarer. The API server spends seconds
+// of CPU on each write of an object of a megabyte, and frequent reads of it would compete with that write.
+func WaitForLargeObjects() {
+	ginkgo.DeferCleanup(setWaits, timeout, pollInterval)
+	setWaits(2*time.Minute, 500*time.Millisecond)
+}
 
 // RunSpecs runs the package's specs, with Eventually and Consistently tuned for an API server.
 func RunSpecs(t *testing.T, description string) {
 	t.Helper()
 	gomega.RegisterFailHandler(ginkgo.Fail)
-	gomega.SetDefaultEventuallyTimeout(timeout)
-	gomega.SetDefaultEventuallyPollingInterval(pollInterval)
+	setWaits(timeout, pollInterval)
 	gomega.SetDefaultConsistentlyDuration(time.Second)
 	gomega.SetDefaultConsistentlyPollingInterval(pollInterval)
 	ginkgo.RunSpecs(t, description)

@@ -94,9 +94,9 @@ func haveMessage(pattern string) OmegaMatcher {
 
 func naming(obj *unstructured.Unstructured) string { return obj.GetKind() + ` (\S+/)?` + obj.GetName() }
 
-// The time limit of each step is that of the suite's waits.
 var _ = Describe("Within the chart's memory limit", badDay, func() {
 	BeforeEach(needPeakMemory)
+	BeforeEach(testenv.WaitForLargeObjects)
 
 	It("each kind that a service names is used at the limit, and named in status far above it", func() {
 		const pool = "spec: {selector: {matchLabels: {app: own}}, targetPorts: [{number: 8000}], endpointPickerRef: {name: picker, port: {number: 9002}}}"

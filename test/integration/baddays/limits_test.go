@@ -12,6 +12,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/sizelimit"
 	"github.com/quartet-serving/quartet/test/fixture"
+	"github.com/quartet-serving/quartet/test/testenv"
 )
 
 const tenTimes = 10 * sizelimit.MaxValues
@@ -50,6 +51,7 @@ func expectMemoryWithinLimit(when string) {
 
 var _ = Describe("Within the chart's memory limit", badDay, func() {
 	BeforeEach(needPeakMemory)
+	BeforeEach(testenv.WaitForLargeObjects)
 
 	It("services, configs and runtimes of ten times the limit are rejected, also at a start", func() {
 		var oversized []*unstructured.Unstructured
