@@ -1,4 +1,4 @@
-// Package keys has the private labels and annotations that one program writes and another reads.
+// Package keys has the private labels, annotations and variables that several programs use.
 // They are stored formats.
 package keys
 

@@ -2,9 +2,9 @@ package config
 
 import (
 	"cmp"
-	"os"
 	"strings"
 
+	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
@@ -25,13 +25,14 @@ type Environment struct {
 
 // ReadEnvironment reads the process's environment.
 func ReadEnvironment() Environment {
+	env := keys.Environment()
 	return Environment{
-		PresetPrefix:     cmp.Or(os.Getenv("LLM_INFERENCE_SERVICE_CONFIG_PREFIX"), "kserve-"),
-		PinPresets:       !strings.EqualFold(os.Getenv("LLM_INFERENCE_SERVICE_VERSIONED_CONFIG"), "false"),
+		PresetPrefix:     cmp.Or(env["LLM_INFERENCE_SERVICE_CONFIG_PREFIX"], "kserve-"),
+		PinPresets:       !strings.EqualFold(env["LLM_INFERENCE_SERVICE_VERSIONED_CONFIG"], "false"),
 		ClusterDomain:    names.ClusterDomain(),
-		WildcardHostname: cmp.Or(os.Getenv("GATEWAY_API_WILDCARD_HOSTNAME"), "inference"),
+		WildcardHostname: cmp.Or(env["GATEWAY_API_WILDCARD_HOSTNAME"], "inference"),
 
-		ActivatorImage:       cmp.Or(os.Getenv("ACTIVATOR_IMAGE"), "localhost/quartet/quartet-proxy"),
-		ActivatorPullSecrets: os.Getenv("ACTIVATOR_PULL_SECRETS"),
+		ActivatorImage:       cmp.Or(env["ACTIVATOR_IMAGE"], "localhost/quartet/quartet-proxy"),
+		ActivatorPullSecrets: env["ACTIVATOR_PULL_SECRETS"],
 	}
 }

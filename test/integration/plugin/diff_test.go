@@ -71,6 +71,17 @@ var _ = Describe("diff", func() {
 		Expect(diff(4, llm.service("user").BaseRefs("typo"))).To(ConsistOf(HaveField("Blockers", ContainElement(HaveField("Reason", "ConfigNotFound")))))
 	})
 
+	DescribeTable("renders an activator with the installation's image", func(s subject, scaled func(*fixture.Builder) *fixture.Builder) {
+		s.serve(scaled(s.service("one")))
+		env.Await(fixture.Deployment.Named(ns, "one"+s.suffix+"-activator"))
+		Expect(quartet.Run(0, "diff").Out).NotTo(ContainSubstring("quartet-proxy"))
+	},
+		Entry("LLMInferenceService", llm, func(b *fixture.Builder) *fixture.Builder { return b.Spec("scaling: {maxReplicas: 2, requests: {}}") }),
+		Entry("InferenceService", classic, func(b *fixture.Builder) *fixture.Builder {
+			return b.Annotation("serving.kserve.io/autoscalerClass", "requests")
+		}),
+	)
+
 	It("shows held changes line by line", func() {
 		hold(llm.serve(llm.service("chat")), classic.serve(classic.service("iris")))
 		Expect(quartet.Run(0, "diff").Out).To(And(

@@ -23,6 +23,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/cluster"
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
+	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/dryrun"
@@ -146,7 +147,7 @@ func (p Previewer) plan(ctx context.Context, applied []*unstructured.Unstructure
 // adoptEnvironment gives this process the settings that the controllers take from theirs.
 func (p Previewer) adoptEnvironment() error {
 	env := p.Installation.Env()
-	for _, name := range []string{"LLM_INFERENCE_SERVICE_CONFIG_PREFIX", "LLM_INFERENCE_SERVICE_VERSIONED_CONFIG", "GATEWAY_API_WILDCARD_HOSTNAME", "CLUSTER_DOMAIN"} {
+	for _, name := range keys.Variables {
 		if err := os.Setenv(name, cmp.Or(env[name], os.Getenv(name))); err != nil {
 			return err
 		}
