@@ -155,13 +155,23 @@ func (a *activator) observe(ctx context.Context, v view) {
 }
 
 func (a *activator) run(ctx context.Context) {
-	// The first report should already say what the model is.
-	a.probeAll(ctx)
-	go a.reportForever(ctx)
-	for ticks := time.Tick(a.timing.tick); a.probeNow.wait(ctx, ticks); {
-		a.probeAll(ctx)
+	startReporting := sync.OnceFunc(func() { go a.reportForever(ctx) })
+	for ticks := time.Tick(a.timing.tick); ctx.Err() == nil; a.probeNow.wait(ctx, ticks) {
+		// The first report makes the replica ready. If it did not say what the model is, the controller
+		// would take the model for absent, and send its requests here although they may not get through.
+		if a.probeAll(ctx); a.knowsModel() {
+			startReporting()
+		}
 		a.reportNow.send()
 	}
+}
+
+// knowsModel reports whether the probes have a result, or there is no pod to probe.
+func (a *activator) knowsModel() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := time.Now()
+	return a.server(now) != "" || !slices.ContainsFunc(a.backends, func(b *backend) bool { return !b.doomed(now) })
 }
 
 // setEndpoints updates the backends, and reports whether there are new ones.

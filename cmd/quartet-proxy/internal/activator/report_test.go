@@ -118,6 +118,20 @@ func TestAPodThatCannotBeReachedKeepsTheModelAwake(t *testing.T) {
 	r.Consistently(r.report).Should(isBusy)
 }
 
+func TestTheFirstReportSaysThatAPodCannotBeReached(t *testing.T) {
+	r := newRig(t, nil)
+	var first activation.Report
+	r.beforeWrite = func(report activation.Report) error {
+		if r.writes == 0 {
+			first = report
+		}
+		return nil
+	}
+	r.addPod(r.closedAddress())
+	r.Eventually(r.written).ShouldNot(BeZero())
+	r.Expect(first.Server).To(Equal(activation.Unreachable))
+}
+
 func TestItHasJoinedOnlyOnceTheServiceListsNoModelPod(t *testing.T) {
 	r := start(t, nil)
 	r.Eventually(r.report).Should(HaveField("Joined", BeTrue()))

@@ -48,6 +48,14 @@ var usual = activation.Orders{
 }
 
 func start(t *testing.T, edit func(*activation.Orders), more ...func(*options)) *rig {
+	r := newRig(t, edit, more...)
+	r.change(func() {})
+	r.Eventually(r.a.Ready).Should(Succeed())
+	return r
+}
+
+// newRig returns a rig whose activator has not seen the cluster yet.
+func newRig(t *testing.T, edit func(*activation.Orders), more ...func(*options)) *rig {
 	t.Parallel()
 	orders, o := usual, options{name: "chat-activator", pod: ownPod, podsService: "pods", publicService: "public", addresses: []string{""}}
 	if edit != nil {
@@ -76,8 +84,6 @@ func start(t *testing.T, edit func(*activation.Orders), more ...func(*options)) 
 	}()
 	t.Cleanup(func() { server.Close() })
 	r.url = r.a.transports.scheme() + "://" + listener.Addr().String()
-	r.change(func() {})
-	r.Eventually(r.a.Ready).Should(Succeed())
 	return r
 }
 
