@@ -70,7 +70,7 @@ func (p *planner) podsServiceName() string { return names.Child(p.Name, "-pods")
 
 // podsService lists the model's pods, whatever the public Service selects.
 func (p *planner) podsService() *corev1.Service {
-	service := &corev1.Service{ObjectMeta: p.meta(), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: p.Selector}}
+	service := &corev1.Service{ObjectMeta: p.meta(), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: labels.Merge(p.Selector, p.Own)}}
 	service.Name = p.podsServiceName()
 	for i, port := range p.Ports {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{Name: activation.PortName(i), Port: port})

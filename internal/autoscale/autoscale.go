@@ -57,6 +57,8 @@ type Target struct {
 	// Selector and Ports say where the model listens, if there is no Service.
 	Selector map[string]string
 	Ports    []int32
+	// Own holds labels that tell the workload's pods from those of other services that the selector matches too.
+	Own map[string]string
 	// Pool holds the labels that make a pod a member of the workload's InferencePool. It is nil if there is none.
 	Pool map[string]string
 	// TLSSecret and ServerName are set if the model speaks TLS.
@@ -84,12 +86,14 @@ func Apply(s Service, wanted []client.Object, targets ...Target) Result {
 	for _, t := range targets {
 		state := s.Of(t.Name)
 		at := slices.IndexFunc(result.Children, func(obj client.Object) bool { return isWorkload(obj, t.Workload) })
-		if (t.Settings == nil && !state.exists) || at < 0 {
+		// Once its Deployment has been removed, an activator that is not asked for does not come back.
+		if (t.Settings == nil && state.deployment == nil && !state.Orders.Asleep) || at < 0 {
 			continue
 		}
 		p := newPlanner(s, t, state, result.Children, at)
 		d := decide(p.facts(slices.ContainsFunc(t.Follows, func(name string) bool { return starting[name] })))
 		if p.Settings == nil && (d.up || ptr.Deref(*replicasOf(p.want), 1) == 0) {
+			p.route(false)
 			continue
 		}
 		starting[t.Name] = !d.Asleep && !d.up

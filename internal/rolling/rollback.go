@@ -160,3 +160,8 @@ func (e *engine) retried(failed *history.Revision) bool {
 		return inputs != u.inputs() || undone
 	})
 }
+
+// NotScaled is the note about the autoscaling settings in a field, for a workload that is Parked.
+func NotScaled(field string) string {
+	return field + " asks for autoscaling, but the number of replicas stays fixed while the edit is rolled back; fix the spec, or undo the edit"
+}

@@ -35,6 +35,7 @@ type Activator struct {
 	URL string
 	// Deployment is as it was at the start.
 	Deployment *appsv1.Deployment
+	Pod        *corev1.Pod
 	PID        int
 
 	env    *testenv.Env
@@ -52,6 +53,7 @@ func Start(ctx context.Context, env *testenv.Env, namespace, name string) *Activ
 	}
 	pod := env.CreatePod(a.Deployment, corev1.PodStatus{Phase: corev1.PodRunning})
 	env.Get(a.Deployment)
+	a.Pod = pod
 	container := pod.Spec.Containers[0]
 	flag := func(name string) string {
 		return strings.TrimPrefix(container.Args[slices.IndexFunc(container.Args, func(arg string) bool { return strings.HasPrefix(arg, name) })], name)

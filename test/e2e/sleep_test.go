@@ -19,6 +19,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/test/e2e/harness"
 	"github.com/quartet-serving/quartet/test/e2e/needs"
+	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/stack"
 	"github.com/quartet-serving/quartet/test/stack/light"
 	"github.com/quartet-serving/quartet/test/testenv"
@@ -146,7 +147,7 @@ var _ = Describe("Scaling on requests", Label(needs.Whole), func() {
 		}
 	})
 
-	It("loses no request while the activator is replaced, asleep or awake", func(ctx SpecContext) {
+	It("loses no request while the activator is replaced, asleep or awake, or removed", func(ctx SpecContext) {
 		ns := harness.Namespace()
 		sleepers := startSleepers(
 			sleepingLLM(light.Server{StartDelay: 8 * time.Second, TokenDelay: slow.TokenDelay}, ns, "asleep"),
@@ -170,6 +171,12 @@ var _ = Describe("Scaling on requests", Label(needs.Whole), func() {
 			Eventually(request).Should(Receive(Succeed()))
 		}
 		load.ExpectNoFailure("replacing an activator that is in the path")
+
+		load = harness.StartLoad(ctx, 4, awake.ask)
+		load.AwaitMore(4)
+		harness.Patch(awake.service, "{metadata: {annotations: {serving.kserve.io/autoscalerClass: none}}, spec: {predictor: {minReplicas: 1, scaleMetric: null}}}")
+		harness.AwaitGone(fixture.Lease.Named(ns, awake.activator()))
+		load.ExpectNoFailure("removing an activator that is in the path")
 	})
 
 	It("holds requests while the only replica is replaced", func(ctx SpecContext) {

@@ -131,6 +131,29 @@ var _ = Describe("An InferenceService", func() {
 		env.AwaitGone(hpa)
 	})
 
+	DescribeTable("keeps its activator when the default that gave it is removed, until it is edited", func(ctx SpecContext, key, value string) {
+		env.SetConfig(key, value)
+		classic.AwaitIdle()
+		service := create(isvc("m"))
+		m := runDeployment(ctx, "m-predictor", plain)
+		hpa := fixture.HorizontalPodAutoscaler.Named(ns, "m-predictor")
+		env.AwaitCondition(service, "PredictorReady", "True", "")
+
+		env.SetConfig(key, "{}")
+		env.AwaitCondition(service, "FieldsIgnored", "True", "", "keeps its present autoscaler")
+		classic.Restart()
+		classic.AwaitIdle()
+		Expect([]bool{env.Exists(m.Deployment), env.Exists(hpa)}).To(Equal([]bool{true, false}))
+
+		env.Patch(service, "spec: {predictor: {maxReplicas: 3}}")
+		env.Await(hpa)
+		m.expectToDrain(classic)
+		Eventually(env.Object(service)).Should(lacks("FieldsIgnored"))
+	},
+		Entry("the class", "autoscaler", `{"defaultClass": "requests"}`),
+		Entry("the mode", "deploy", `{"defaultDeploymentMode": "Serverless"}`),
+	)
+
 	It("is not started by an upgrade, nor while Knative runs it", func() {
 		classic.Stop()
 		DeferCleanup(classic.Start)

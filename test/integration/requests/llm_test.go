@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/test/activators"
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
@@ -77,7 +78,7 @@ var _ = Describe("An LLM service that scales on requests", func() {
 		Eventually(answer).Should(Receive(Equal(http.StatusOK)))
 	})
 
-	It("starts when scaling is removed during its sleep, and keeps its activator until it is ready", func(ctx SpecContext) {
+	It("starts when scaling is removed during its sleep, and keeps its activator until it is ready and the activator has drained", func(ctx SpecContext) {
 		service := create(llm())
 		m := runDeployment(ctx, "m-kserve", plain)
 		m.awaitSleep()
@@ -86,8 +87,58 @@ var _ = Describe("An LLM service that scales on requests", func() {
 		workload.AwaitIdle()
 		Expect(leadsToActivator()).To(BeTrue())
 		m.startPod()
-		env.AwaitGone(m.Deployment, fixture.Lease.Named(ns, m.Deployment.Name), fixture.Role.Named(ns, m.Deployment.Name))
+		m.expectToDrain(workload)
 		Expect(leadsToActivator()).To(BeFalse())
+	})
+
+	It("is not woken by an activator that is leaving", func(ctx SpecContext) {
+		service := create(llm())
+		m := runDeployment(ctx, "m-kserve", plain)
+		m.awaitSleep()
+		env.Patch(service, "spec: {scaling: null, replicas: 0}")
+		env.AwaitGone(m.Deployment)
+		Eventually(env.Object(service)).Should(lacks("Asleep"))
+		workload.AwaitIdle()
+		workload.ResetRequests()
+		m.ask()
+		Eventually(m.Lease).Should(Satisfy(func(l activation.Lease) bool { return l.Reports.Busy() }))
+		workload.AwaitIdle()
+		Expect(workload.Requests().In(ns).For("deployments").Writes()).To(BeEmpty())
+		Expect(env.Exists(m.Deployment)).To(BeFalse())
+	})
+
+	It("measures only its own pods if another service joins its pool", func() {
+		create(llm())
+		create(fixture.LLMService(ns, "guest").Spec(sleeps).Spec("labels: {app.kubernetes.io/name: m}"))
+		create(fixture.LLMService(ns, "other").Spec("labels: {app.kubernetes.io/name: m}"))
+		measured := func(service string) (found []string) {
+			selector := labels.SelectorFromSet(testenv.Await[corev1.Service](env, ns, service+"-kserve-activator-pods").Spec.Selector)
+			for _, name := range []string{"m", "guest", "other"} {
+				if selector.Matches(labels.Set(testenv.Await[appsv1.Deployment](env, ns, name+"-kserve").Spec.Template.Labels)) {
+					found = append(found, name)
+				}
+			}
+			return found
+		}
+		Expect(measured("m")).To(ConsistOf("m"))
+		Expect(measured("guest")).To(ConsistOf("guest"))
+	})
+
+	It("keeps the activator of a sleeping prefill side that is removed, until the picker has been replaced", func(ctx SpecContext) {
+		service := create(llm().Scheduler().Spec("prefill: {" + sleeps + "}"))
+		picker := fixture.Deployment.Named(ns, "m-kserve-router-scheduler")
+		env.MarkAvailable(picker)
+		decode, prefill := runDeployment(ctx, "m-kserve", vllm), runDeployment(ctx, "m-kserve-prefill", vllm)
+		decode.awaitSleep()
+		prefill.awaitSleep()
+		env.AwaitCondition(service, "SchedulerWorkloadReady", "True", "")
+
+		env.Patch(service, "spec: {prefill: null}")
+		env.AwaitGone(prefill.workload)
+		testenv.AwaitIdle(workload, router)
+		Expect(env.Exists(prefill.Deployment)).To(BeTrue())
+		router.KeepAvailable(picker, decode.workload)
+		env.AwaitGone(prefill.Deployment)
 	})
 
 	It("wakes its prefill side together with a group of decode pods", func(ctx SpecContext) {

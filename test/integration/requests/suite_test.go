@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/test/activators"
@@ -108,6 +109,19 @@ func (m *model) awaitSleep() {
 	}).Should(BeZero())
 	m.SetModel("", "")
 	env.MarkAvailable(m.workload)
+}
+
+// expectToDrain waits for the activator's removal, in which its pod can forward requests for as long as it exists.
+func (m *model) expectToDrain(controller *testenv.Process) {
+	GinkgoHelper()
+	name := m.Deployment.Name
+	needed := []client.Object{fixture.Lease.Named(ns, name), fixture.Role.Named(ns, name), fixture.Service.Named(ns, name+"-pods")}
+	env.AwaitGone(m.Deployment)
+	controller.AwaitIdle()
+	Expect(needed).To(HaveEach(Satisfy(env.Exists)))
+	Eventually(m.ask()).Should(Receive(Equal(http.StatusOK)))
+	env.Delete(m.Pod)
+	env.AwaitGone(needed...)
 }
 
 // ask sends a request in the background, and yields its status.

@@ -71,6 +71,8 @@ type Observed struct {
 	caBundleErr                          error
 	hasKEDA, hasCollector, hasGatewayAPI bool
 	forKnative                           bool
+	// keepsScaler says that an edit would change the autoscaler of some component.
+	keepsScaler bool
 }
 
 // Part is a component with what it depends on.

@@ -123,8 +123,9 @@ func Render(o *Observed, ready map[string]bool) (*Plan, error) {
 	r.scaleOnRequests()
 	r.addAddress()
 	r.Children = slices.Concat(r.Rollout.First, r.Children, r.Rollout.Last)
-	r.RecheckAfter = children.Soonest(r.Rollout.RecheckAfter, r.Requests.RecheckAfter)
 	r.retire()
+	r.add(r.Requests.Drain(r.Activators(), r.Children)...)
+	r.RecheckAfter = children.Soonest(r.RecheckAfter, r.Rollout.RecheckAfter, r.Requests.RecheckAfter)
 	if failure := problem.From(r.RouteErr); failure != nil && failure.Reason == problem.InvalidSpec {
 		// The tenant's own mistake holds back the whole edit that it came with.
 		return nil, &ComponentError{Routing, failure}
@@ -232,6 +233,9 @@ func (r *renderer) addAround(p *pinned) (err error) {
 	}
 	if r.Steps[c.Name].Parked {
 		p.scalers = nil
+		if c.Requests != nil || ptr.Deref(c.MaxReplicas, 0) > 1 {
+			r.Ignored = append(r.Ignored, rolling.NotScaled(c.Path.String()))
+		}
 	}
 
 	services, deployments := []client.Object{r.services[c.Name]}, []client.Object{main}

@@ -95,7 +95,8 @@ func (p Result) Apply(stored *Status) {
 		r.reportRunning()
 		r.recordRoutes()
 	}
-	r.setAnnotations(func(key string) bool { return key == plan.ImpliedKey }, map[string]string{plan.ImpliedKey: p.Implied})
+	r.setAnnotations(func(key string) bool { return key == plan.ImpliedKey || key == plan.DefaultKey },
+		map[string]string{plan.ImpliedKey: p.Implied, plan.DefaultKey: p.Default()})
 	generation := p.Stored.GetGeneration()
 	for i := range r.conditions {
 		if c := &r.conditions[i]; c.Type != status.Ready && c.Type != PredictorReady && c.Type != IngressReady {

@@ -2,10 +2,12 @@ package workload
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/quartet-serving/quartet/internal/autoscale"
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/names"
 )
@@ -33,25 +35,31 @@ func (r renderer) scaleOnRequests() {
 		Image: r.Config.Environment.ActivatorImage, PullSecrets: r.Config.Environment.ActivatorPullSecrets,
 	}
 	r.plan.Requests = autoscale.Apply(service, r.plan.Children, targets...)
-	r.plan.Children = r.plan.Requests.Children
+	planned := r.plan.Requests.Children
+	if len(r.plan.workloads) == 1 && r.oldPickerServes() {
+		// While prefill sleeps, its activator is the pod of that role without which the old picker rejects every request.
+		planned = append(planned, r.plan.Requests.Keep(service.Live, slot{prefill: true}.activatorName(r.Service.Name))...)
+	}
+	r.plan.Children = slices.Concat(planned, r.plan.Requests.Drain(service.Live, planned))
 }
 
 func (r renderer) requestsTarget(w planned) autoscale.Target {
 	s := r.Service
 	t := autoscale.Target{
 		Name: w.activatorName(s.Name), Labels: llm.Labels(s.Name, activatorComponent),
-		Workload: w.object.GetName(), Service: s.Child(llm.SuffixWorkloadService), Models: []string{s.ModelName()},
+		Workload: w.object.GetName(), Service: s.Child(llm.SuffixWorkloadService), Models: modelNames(s),
 	}
 	if scaling := w.Scaling; scaling != nil && scaling.Requests != nil {
 		t.Settings = autoscale.FromSpec(scaling.MinReplicas, scaling.MaxReplicas, scaling.Requests)
-	}
-	for _, adapter := range s.Adapters() {
-		t.Models = append(t.Models, *adapter.Name)
 	}
 	if r.plan.scheme == schemeHTTPS {
 		t.TLSSecret, t.ServerName = s.Child(llm.SuffixCertificates), t.Service+"."+s.Namespace+".svc"
 	}
 	pods := w.serving().Labels
+	// A workload of another shape has another component, and its pods serve until they are replaced.
+	if !r.plan.Rollout.Replacing {
+		t.Own = ownkeys.Pick(pods, []string{llm.LabelComponent, llm.LabelService})
+	}
 	member := labels.Set{llm.LabelName: cmp.Or(pods[llm.LabelName], s.Name), llm.LabelPartOf: llm.PartOf, llm.LabelServing: llm.Serving, llm.LabelRole: w.role}
 	// Pods under another's name are in that service's pool.
 	if r.PoolSelector != nil || w.prefill || member[llm.LabelName] != s.Name {

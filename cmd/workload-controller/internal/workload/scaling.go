@@ -15,6 +15,7 @@ import (
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/internal/keda"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
@@ -65,6 +66,9 @@ func (r renderer) scaler(s side, workload client.Object) (client.Object, error) 
 // scalersOf keeps the live scaler of a side whose new one cannot be rendered, or may have come from a missing config.
 func (r renderer) scalersOf(w planned) []client.Object {
 	if w.rollout.Parked {
+		if w.Scaling != nil {
+			r.ignore("%s", rolling.NotScaled("spec."+w.field("scaling")))
+		}
 		return nil
 	}
 	if w.scaler != nil {
