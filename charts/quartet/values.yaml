@@ -1,4 +1,4 @@
-# A misspelt key is refused by values.schema.json.
+# A misspelt key is rejected by values.schema.json.
 
 # Prefix of every object's name. The default is the release's name, with "-quartet" added unless it
 # says so already.
@@ -132,7 +132,7 @@ securityContext:
 
 # Runs the model servers of an LLMInferenceService. The other components take the same keys.
 workloadController:
-  # Off, the component has no Deployment, account or RBAC.
+  # Off, the component has no Deployment, ServiceAccount or RBAC.
   enabled: true
   # Replicas past the first keep warm caches and take over on failure.
   replicas: 1

@@ -44,7 +44,7 @@ const (
 
 var blockedGauge = prometheus.NewGaugeVec(prometheus.GaugeOpts{
 	Name: "quartet_writes_blocked",
-	Help: "1 while the controller refuses to write for this reason, else 0.",
+	Help: "1 while the controller is blocked from writing for this reason, else 0.",
 }, []string{"reason"})
 
 func init() { metrics.Registry.MustRegister(blockedGauge) }

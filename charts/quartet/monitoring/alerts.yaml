@@ -57,7 +57,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: '{{ $labels.job }} refuses to write: {{ $labels.reason }}.'
+          summary: '{{ $labels.job }} is blocked from writing: {{ $labels.reason }}.'
           description: KServe still runs, or the CRDs are not Quartet's. The controller's log gives the fix.
       - alert: QuartetReconcilesFailing
         expr: sum by (namespace, job) (rate(controller_runtime_reconcile_errors_total{job=~"quartet-.+"}[5m])) > 0.01

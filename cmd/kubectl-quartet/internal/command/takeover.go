@@ -29,7 +29,7 @@ func newTakeover(s *session) *cobra.Command {
 		Long: `Once Quartet is installed beside KServe, stop KServe and give its services to Quartet. No LLM pod restarts.
 
 It shows its plan and asks first. It keeps the way back and a journal in the cluster, so after an
-interruption you run it again, and anyone can undo it. It exits with 4 if it refuses, or if a service is
+interruption you run it again, and anyone can undo it. It exits with 4 if it is blocked, or if a service is
 not as it was afterwards. With --dry-run, it exits with 3 if pods would restart.`,
 		Example: `  kubectl quartet takeover --dry-run
   kubectl quartet takeover
