@@ -58,17 +58,17 @@ func digestOf(parts ...string) digest {
 	return digest(base64.RawURLEncoding.EncodeToString(sum[:9]))
 }
 
-// A slot is an address as the status holds it.
-type slot struct {
+// A claimKey is an address as the status holds it.
+type claimKey struct {
 	digest   digest
 	listener string
 }
 
-func (a Address) slot() slot {
-	return slot{digestOf(a.Gateway, a.Host, a.Path, a.Conditions), a.Listener}
+func (a Address) claimKey() claimKey {
+	return claimKey{digestOf(a.Gateway, a.Host, a.Path, a.Conditions), a.Listener}
 }
 
-func (s slot) place() modelname.Place { return modelname.Place{Listener: s.listener} }
+func (s claimKey) place() modelname.Place { return modelname.Place{Listener: s.listener} }
 
 // wider yields the addresses that would get a's requests if no route had a, in a gateway's order of precedence.
 // It leaves out a default route, which takes every request for a wildcard or for any host: were that an

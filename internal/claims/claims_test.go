@@ -314,21 +314,21 @@ func TestRandomHistories(t *testing.T) {
 
 func checkServers(c *cluster, all []*service) {
 	c.Helper()
-	servers, reserved := map[Address]int{}, map[slot]bool{}
+	servers, reserved := map[Address]int{}, map[claimKey]bool{}
 	for _, s := range all {
 		for _, a := range s.serves() {
 			servers[a]++
 		}
 		if e := c.entries[keyOf(s.Unstructured)]; e.stopped {
-			for slot := range e.claims {
-				reserved[slot] = true
+			for key := range e.claims {
+				reserved[key] = true
 			}
 		}
 	}
 	for _, s := range all {
 		wanted, _ := Addresses(s.wanted)
 		for _, a := range wanted {
-			if servers[a] > 1 || (servers[a] == 0 && len(s.GetAnnotations()) == 0 && !reserved[a.slot()]) {
+			if servers[a] > 1 || (servers[a] == 0 && len(s.GetAnnotations()) == 0 && !reserved[a.claimKey()]) {
 				c.Fatalf("%s has %d servers", a, servers[a])
 			}
 		}

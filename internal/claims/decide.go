@@ -15,7 +15,7 @@ import (
 // A claimant is one service's claim on an address.
 type claimant struct {
 	*entry
-	slot
+	claimKey
 	claim
 }
 
@@ -37,7 +37,7 @@ func (c claimant) precedes(other claimant) bool {
 	return cmp.Or(c.Joined.Compare(other.Joined), cmp.Compare(c.Name, other.Name), cmp.Compare(c.kind, other.kind)) < 0
 }
 
-// An index lists the slots in which services have a digest.
+// An index lists the services that claim a digest, and on which listeners.
 type index map[digest][]posting
 
 type posting struct {
@@ -46,10 +46,10 @@ type posting struct {
 }
 
 // at yields the claims on an address that have a listener in common with s.
-func (x index) at(s slot) iter.Seq[claimant] {
+func (x index) at(s claimKey) iter.Seq[claimant] {
 	return func(yield func(claimant) bool) {
 		for _, p := range x[s.digest] {
-			theirs := slot{s.digest, p.listener}
+			theirs := claimKey{s.digest, p.listener}
 			if theirs.place().Overlaps(s.place()) && !yield(claimant{p.entry, theirs, p.claims[theirs]}) {
 				return
 			}
@@ -75,7 +75,7 @@ func decide(x index, last *entry, req Request, addresses []Address, now time.Tim
 		Request: req, index: x, last: last, now: now, asked: map[Address]bool{}, outcomes: map[Address]*Denial{},
 		next: &entry{
 			serviceKey: last.serviceKey, uid: last.uid, stored: last.stored, ready: last.ready,
-			share: req.Share, yields: req.Yields, stopped: names.Stopped(req.Service), claims: map[slot]claim{},
+			share: req.Share, yields: req.Yields, stopped: names.Stopped(req.Service), claims: map[claimKey]claim{},
 		},
 	}
 	// A stopped service holds nothing again until its routes can be rendered.
@@ -132,7 +132,7 @@ func (d *decision) claim(a Address) *Denial {
 	if slices.ContainsFunc(d.Reserved, func(r Address) bool { return r.Gateway == a.Gateway && a.Under(r.Path) }) {
 		return &Denial{Address: a, reserved: true}
 	}
-	me := d.standing(a)
+	me := d.initialClaim(a)
 	if !me.State.reserves() {
 		if denial := d.enclosed(a); denial != nil {
 			return denial
@@ -146,17 +146,17 @@ func (d *decision) claim(a Address) *Denial {
 	} else {
 		me.State = held
 	}
-	d.next.claims[me.slot] = me.claim
+	d.next.claims[me.claimKey] = me.claim
 	return denial
 }
 
-// standing is the service's claim before it is compared with others: its last one, with what it inherits.
-func (d *decision) standing(a Address) claimant {
-	me := claimant{d.next, a.slot(), claim{State: waiting, Since: d.now, Joined: d.now}}
+// initialClaim is the service's claim before it is compared with others: its last one, with what it inherits.
+func (d *decision) initialClaim(a Address) claimant {
+	me := claimant{d.next, a.claimKey(), claim{State: waiting, Since: d.now, Joined: d.now}}
 	if created, ok := d.inherited[a]; ok {
 		me.claim = claim{State: held, Since: created, Joined: created}
 	}
-	for c := range d.index.at(me.slot) {
+	for c := range d.index.at(me.claimKey) {
 		if c.Namespace != me.Namespace || c.State == watching || !c.place().Covers(me.place()) {
 			continue
 		}
@@ -190,7 +190,7 @@ func (d *decision) enclosed(a Address) *Denial {
 			}
 			return nil
 		}
-		s := wide.slot()
+		s := wide.claimKey()
 		for c := range d.index.at(s) {
 			switch {
 			case !c.State.reserves():
@@ -209,7 +209,7 @@ func (d *decision) enclosed(a Address) *Denial {
 // waiting never displaces one that has it, so clocks that disagree cannot move an address that is in use.
 func (d *decision) outrankedBy(me claimant) (queued *entry) {
 	ours := me.State.reserves()
-	for c := range d.index.at(me.slot) {
+	for c := range d.index.at(me.claimKey) {
 		switch {
 		case c.Namespace == me.Namespace:
 			ours = ours || c.State.reserves()
@@ -227,7 +227,7 @@ func (d *decision) outrankedBy(me claimant) (queued *entry) {
 
 func (d *decision) firstInNamespace(me claimant) claimant {
 	first := me
-	for c := range d.index.at(me.slot) {
+	for c := range d.index.at(me.claimKey) {
 		if c.Namespace == me.Namespace && c.entry != d.last && !c.stopped && c.State.reserves() && c.precedes(first) {
 			first = c
 		}
@@ -274,7 +274,7 @@ func (d *decision) claimNames() {
 }
 
 func (d *decision) claimName(name modelname.Claim) {
-	s := d.next.nameSlot(name.Place, name.Name)
+	s := d.next.nameKey(name.Place, name.Name)
 	if _, done := d.next.claims[s]; done {
 		return
 	}

@@ -55,7 +55,7 @@ type service struct {
 	verdict      Verdict
 }
 
-// A cluster reconciles a service only when it is edited or woken, as a controller does.
+// A cluster reconciles a service only when it is edited or enqueued, as a controller does.
 type cluster struct {
 	testing.TB
 	*registry
@@ -132,14 +132,14 @@ func (c *cluster) remove(s *service) {
 func (c *cluster) settle(edited ...*service) {
 	c.Helper()
 	for _, s := range edited {
-		c.wake(keyOf(s.Unstructured))
+		c.enqueue(keyOf(s.Unstructured))
 	}
 	for limit := c.reconciles + 100*(len(c.services)+1); len(c.queue) > 0; {
 		key := c.queue[0]
 		c.queue = c.queue[1:]
 		if s := c.services[key]; s != nil && c.reconcile(c.registry, s) {
 			c.observe(key, s.Unstructured)
-			c.wake(key)
+			c.enqueue(key)
 		}
 		if c.reconciles > limit {
 			c.Fatal("the claims do not settle")

@@ -82,7 +82,7 @@ type entry struct {
 	share   string
 	yields  bool
 	stopped bool
-	claims  map[slot]claim
+	claims  map[claimKey]claim
 	models  modelname.Names
 }
 
@@ -103,7 +103,7 @@ func isReady(service *unstructured.Unstructured) bool {
 
 // readEntry takes a damaged record for an empty one.
 func readEntry(service *unstructured.Unstructured) *entry {
-	e := &entry{serviceKey: keyOf(service), uid: service.GetUID(), stored: textsOf(service), ready: isReady(service), claims: map[slot]claim{}}
+	e := &entry{serviceKey: keyOf(service), uid: service.GetUID(), stored: textsOf(service), ready: isReady(service), claims: map[claimKey]claim{}}
 	var r record
 	if json.Unmarshal([]byte(e.stored.addresses), &r) == nil {
 		e.share, e.yields, e.stopped = r.Share, r.Yields, r.Stopped
@@ -112,25 +112,25 @@ func readEntry(service *unstructured.Unstructured) *entry {
 				b.Joined = b.Since
 			}
 			for _, d := range b.Addresses {
-				e.claims[slot{d, b.Listener}] = b.claim
+				e.claims[claimKey{d, b.Listener}] = b.claim
 			}
 		}
 	}
 	e.models = modelname.Read(map[string]string{modelname.Key: e.stored.models})
 	for _, c := range e.models.Claims {
-		e.claims[e.nameSlot(c.Place, c.Name)] = claim{State: named, Since: c.Since}
+		e.claims[e.nameKey(c.Place, c.Name)] = claim{State: named, Since: c.Since}
 	}
 	return e
 }
 
-// nameSlot includes the namespace, since the controllers compare a name's claims only to pass its time on.
-func (e *entry) nameSlot(place modelname.Place, name string) slot {
-	return slot{digestOf(place.Gateway, "model name", e.Namespace, name), place.Listener}
+// nameKey includes the namespace, since the controllers compare a name's claims only to pass its time on.
+func (e *entry) nameKey(place modelname.Place, name string) claimKey {
+	return claimKey{digestOf(place.Gateway, "model name", e.Namespace, name), place.Listener}
 }
 
 func (e *entry) texts() texts {
 	r := record{Share: e.share, Yields: e.yields, Stopped: e.stopped}
-	for _, s := range slices.SortedFunc(maps.Keys(e.claims), e.compareSlots) {
+	for _, s := range slices.SortedFunc(maps.Keys(e.claims), e.compareKeys) {
 		c := e.claims[s]
 		if c.State == named {
 			continue
@@ -149,7 +149,7 @@ func (e *entry) texts() texts {
 	return texts{string(raw), e.models.String()}
 }
 
-func (e *entry) compareSlots(a, b slot) int {
+func (e *entry) compareKeys(a, b claimKey) int {
 	return cmp.Or(e.claims[a].compare(e.claims[b]), cmp.Compare(a.listener, b.listener), cmp.Compare(a.digest, b.digest))
 }
 

@@ -17,12 +17,12 @@ type registry struct {
 	mu      sync.Mutex
 	entries map[serviceKey]*entry
 	index   index
-	// wake is told of each service whose verdict may have changed. It is called with mu held.
-	wake func(serviceKey)
+	// enqueue is told of each service whose verdict may have changed. It is called with mu held.
+	enqueue func(serviceKey)
 }
 
-func newRegistry(wake func(serviceKey)) *registry {
-	return &registry{entries: map[serviceKey]*entry{}, index: index{}, wake: wake}
+func newRegistry(enqueue func(serviceKey)) *registry {
+	return &registry{entries: map[serviceKey]*entry{}, index: index{}, enqueue: enqueue}
 }
 
 // claim locks the registry. The other methods need it locked.
@@ -60,10 +60,10 @@ func (r *registry) observe(key serviceKey, service *unstructured.Unstructured) {
 	case last.ready != isReady(service):
 		last.ready = !last.ready
 		for s, c := range last.claims {
-			r.wakeClaimants(s, last, false)
+			r.enqueueClaimants(s, last, false)
 			// Readiness orders those that wait for a vacant address.
 			if c.State == standby && !last.stopped && !r.taken(s) {
-				r.wake(key)
+				r.enqueue(key)
 			}
 		}
 	}
@@ -71,7 +71,7 @@ func (r *registry) observe(key serviceKey, service *unstructured.Unstructured) {
 
 // replace swaps a service's entry. Either may be nil.
 func (r *registry) replace(last, next *entry) {
-	var were, are map[slot]claim
+	var were, are map[claimKey]claim
 	subject := next
 	if last != nil {
 		were, subject = last.claims, last
@@ -93,25 +93,25 @@ func (r *registry) replace(last, next *entry) {
 		last.stopped == next.stopped && last.ready == next.ready
 	for _, s := range slices.Concat(slices.Collect(maps.Keys(were)), slices.Collect(maps.Keys(are))) {
 		if !alike || were[s].compare(are[s]) != 0 {
-			r.wakeClaimants(s, subject, were[s].State == held)
+			r.enqueueClaimants(s, subject, were[s].State == held)
 		}
 	}
 }
 
-// wakeClaimants wakes the services that a change to one claim can concern. While a third service holds the
+// enqueueClaimants enqueues the services that a change to one claim can concern. While a third service holds the
 // address, those in the queue are left alone, so that a newcomer does not cost a reconcile of each.
-func (r *registry) wakeClaimants(s slot, changed *entry, wasHeld bool) {
+func (r *registry) enqueueClaimants(s claimKey, changed *entry, wasHeld bool) {
 	now, taken := changed.claims[s], r.taken(s)
 	for c := range r.index.at(s) {
 		inherits := c.Namespace == changed.Namespace && now.State != "" && now.State != watching && now.Since.Before(c.Since)
 		contends := c.State != named && (c.State == held || now.State == held || wasHeld || !taken)
 		if c.serviceKey != changed.serviceKey && (inherits || contends) {
-			r.wake(c.serviceKey)
+			r.enqueue(c.serviceKey)
 		}
 	}
 }
 
-func (r *registry) taken(s slot) bool {
+func (r *registry) taken(s claimKey) bool {
 	for c := range r.index.at(s) {
 		if c.State == held {
 			return true

@@ -40,7 +40,7 @@ func Watch(watches *watch.Set, services *watch.Cache) *Registry {
 		own: services, versions: map[serviceKey]int{},
 		other: watches.PrivateCache(watch.Kind{Object: watch.Unstructured(otherKind), Optional: true, Transform: onlyClaims}),
 	}
-	r.state = newRegistry(r.wake)
+	r.state = newRegistry(r.enqueue)
 	return r
 }
 
@@ -97,7 +97,7 @@ func (r *Registry) refresh(ctx context.Context, cache *watch.Cache, name client.
 	return nil
 }
 
-func (r *Registry) wake(key serviceKey) {
+func (r *Registry) enqueue(key serviceKey) {
 	// Before the first claim, every service is in the queue anyway.
 	if !r.loaded || key.kind != r.own.GroupVersionKind().Kind {
 		return

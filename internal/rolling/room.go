@@ -258,13 +258,13 @@ func (e *engine) hold() {
 
 // keepRunning puts the live record back too, so that the next reconcile finds the same edit.
 func (u *unit) keepRunning() {
-	proven := ""
+	served := ""
 	if u.liveServed() {
-		proven = u.running.Stored
+		served = u.running.Stored
 	}
 	u.running.Store(u.want)
 	u.want.setTemplates(u.live.templates())
 	u.want.copyStrategy(u.live)
 	u.progress, u.past, u.Result.Held = progressOf(u.live), nil, true
-	*u.Outcome = pin.Outcome{Templates: u.want.templates(), Proven: proven}
+	*u.Outcome = pin.Outcome{Templates: u.want.templates(), Proven: served}
 }

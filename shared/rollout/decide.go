@@ -23,7 +23,7 @@ func (p Policy) decide(fleet []service, now time.Time) step {
 		}
 		overdue := now.Sub(s.update.Since).Abs() > p.deadline
 		switch troubled := s.failing || overdue; {
-		case s.gone, s.back(), troubled && s.tenantsFault():
+		case s.gone, s.back(), troubled && s.causedByTenant():
 			next.finished = append(next.finished, s)
 		case troubled:
 			next.stuck = append(next.stuck, s)
@@ -46,8 +46,8 @@ func (s service) back() bool {
 	return !s.waiting && !s.starting && !s.rolling && (s.ready || s.edited)
 }
 
-// tenantsFault reports whether a failure says nothing about the update: the tenant asked for other pods
+// causedByTenant reports whether a failure says nothing about the update: the tenant asked for other pods
 // before it, or made an edit and the released ones have worked or were never started.
-func (s service) tenantsFault() bool {
+func (s service) causedByTenant() bool {
 	return (s.superseded && !s.update.Failed) || (s.edited && !s.starting)
 }

@@ -76,7 +76,7 @@ rules:
     resourceNames: [global-ca-bundle]
     verbs: [update]
 
-  # Only an event says that a quota refuses the pods of a LeaderWorkerSet.
+  # Only an event says that a quota rejects the pods of a LeaderWorkerSet.
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch]

@@ -226,7 +226,7 @@ func HasTimeouts(cfg *config.Config, exposure Exposure) bool {
 	return exposure == ByGateway && !cfg.Ingress.DisableHTTPRouteTimeout
 }
 
-// Ignored words the settings that the service's kind of route cannot honour.
+// Ignored describes the settings that the service's kind of route cannot honour.
 func Ignored(s *isvc.Service, cfg *config.Config, exposure Exposure) (notes []string) {
 	if exposure != Private && cfg.Err(config.KeyIngress) != nil {
 		// Its routes stay as they are, and which kind is meant cannot be told.

@@ -284,7 +284,7 @@ func (r *renderer) scale(part Part, meta metav1.ObjectMeta, d *appsv1.Deployment
 
 	switch hpa, isHPA := plan.Scaler.(*autoscalingv2.HorizontalPodAutoscaler); {
 	case isHPA && r.Live.Children.Find(children.ScaledObjectKind.GroupKind(), d.Name) != nil, !isHPA && liveHPA != nil:
-		// Two scalers would fight, and KEDA refuses to be the second. The old one's deletion enqueues the service.
+		// Two scalers would fight, and KEDA rejects the second. The old one's deletion enqueues the service.
 		plan.Scaler = nil
 	case isHPA && liveHPA == nil:
 		// An autoscaler takes a Deployment at zero for one that is switched off, and would leave it there.

@@ -61,7 +61,7 @@ type Workloads struct {
 	UsesCABundle bool
 	// StorageContainer names the one that their download is made from, if any.
 	StorageContainer string
-	// Ignored words the settings that have no effect on these pods.
+	// Ignored describes the settings that have no effect on these pods.
 	Ignored []string
 }
 

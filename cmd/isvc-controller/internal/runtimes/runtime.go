@@ -118,7 +118,7 @@ func check(spec *v1alpha1.ServingRuntimeSpec) error {
 	return cmp.Or(errs...)
 }
 
-// Conflict words the first claim that r shares with one of others, or returns the empty string.
+// Conflict describes the first claim that r shares with one of others, or returns the empty string.
 // Two runtimes conflict if nothing but their age would decide between them for some model.
 func (r *Runtime) Conflict(others []*Runtime) string {
 	for _, other := range others {

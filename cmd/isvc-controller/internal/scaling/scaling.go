@@ -55,7 +55,7 @@ type Plan struct {
 	Replicas *int32
 	// Scaler and Collector may be nil.
 	Scaler, Collector client.Object
-	// Ignored words the settings that have no effect under this class.
+	// Ignored describes the settings that have no effect under this class.
 	Ignored []string
 }
 

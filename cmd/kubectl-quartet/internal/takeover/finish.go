@@ -36,7 +36,7 @@ func (t *Takeover) planFinish(ctx context.Context, plan *Plan) error {
 // permissions lists the RBAC objects that serve nothing but KServe's stopped controllers. Each comes before
 // the one that it is found through, so a run that resumes finds the rest.
 func (k *kserve) permissions(ctx context.Context, c client.Reader) (found []object, err error) {
-	accounts, err := k.serviceAccounts(ctx, c)
+	serviceAccounts, err := k.serviceAccounts(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (k *kserve) permissions(ctx context.Context, c client.Reader) (found []obje
 	boundElsewhere := map[roleKey]bool{}
 	for _, obj := range bindings {
 		binding := decode[rbacv1.RoleBinding](obj)
-		if onlyFor(binding, accounts) {
+		if onlyFor(binding, serviceAccounts) {
 			own, roles = append(own, obj), append(roles, roleOf(binding))
 		} else {
 			boundElsewhere[roleOf(binding)] = true
@@ -68,11 +68,11 @@ func (k *kserve) permissions(ctx context.Context, c client.Reader) (found []obje
 			found = append(found, role[0])
 		}
 	}
-	return slices.Concat(found, own, accounts), nil
+	return slices.Concat(found, own, serviceAccounts), nil
 }
 
 // serviceAccounts leaves out one that a Deployment which stays also uses.
-func (k *kserve) serviceAccounts(ctx context.Context, c client.Reader) (accounts []object, err error) {
+func (k *kserve) serviceAccounts(ctx context.Context, c client.Reader) (serviceAccounts []object, err error) {
 	var neighbours appsv1.DeploymentList
 	if err := c.List(ctx, &neighbours, client.InNamespace(k.Namespace)); err != nil {
 		return nil, err
@@ -82,20 +82,20 @@ func (k *kserve) serviceAccounts(ctx context.Context, c client.Reader) (accounts
 		shared := slices.ContainsFunc(neighbours.Items, func(other appsv1.Deployment) bool {
 			return other.Spec.Template.Spec.ServiceAccountName == name && !slices.Contains(namesOf(k.Deployments), other.Name)
 		})
-		if name != "" && name != "default" && !shared && !slices.Contains(namesOf(accounts), name) {
-			account := watch.Unstructured(corev1.SchemeGroupVersion.WithKind("ServiceAccount"))
-			account.SetNamespace(d.GetNamespace())
-			account.SetName(name)
-			accounts = append(accounts, account)
+		if name != "" && name != "default" && !shared && !slices.Contains(namesOf(serviceAccounts), name) {
+			serviceAccount := watch.Unstructured(corev1.SchemeGroupVersion.WithKind("ServiceAccount"))
+			serviceAccount.SetNamespace(d.GetNamespace())
+			serviceAccount.SetName(name)
+			serviceAccounts = append(serviceAccounts, serviceAccount)
 		}
 	}
-	return accounts, nil
+	return serviceAccounts, nil
 }
 
-func onlyFor(binding *rbacv1.RoleBinding, accounts []object) bool {
+func onlyFor(binding *rbacv1.RoleBinding, serviceAccounts []object) bool {
 	return len(binding.Subjects) > 0 && !slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool {
-		return subject.Kind != rbacv1.ServiceAccountKind || !slices.ContainsFunc(accounts, func(account object) bool {
-			return account.GetName() == subject.Name && account.GetNamespace() == cmp.Or(subject.Namespace, binding.Namespace)
+		return subject.Kind != rbacv1.ServiceAccountKind || !slices.ContainsFunc(serviceAccounts, func(serviceAccount object) bool {
+			return serviceAccount.GetName() == subject.Name && serviceAccount.GetNamespace() == cmp.Or(subject.Namespace, binding.Namespace)
 		})
 	})
 }
