@@ -24,6 +24,21 @@ func IsPodFailure(reason string) bool {
 	return (slices.Contains(precedence, reason) && reason != reasons.SchedulingGated) || reason == reasons.QuotaExceeded || reason == reasons.PodsRefused || reason == reasons.ProgressDeadlineExceeded
 }
 
+// PodCondition returns the condition of that type, which is zero if it is not reported.
+func PodCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// PodReady reports whether a pod's Ready condition is True, as it may still be while the pod terminates.
+func PodReady(pod *corev1.Pod) bool {
+	return PodCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}
+
 // Rejection explains the API server's answer to a pod that it would not create.
 func Rejection(answer string) *problem.Problem {
 	if strings.Contains(answer, "exceeded quota: ") || strings.Contains(answer, "failed quota: ") {

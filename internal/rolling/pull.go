@@ -83,7 +83,7 @@ func (e *engine) pulling(u *unit, puller deployment, image string) *problem.Prob
 		if slices.ContainsFunc(pod.Status.InitContainerStatuses, pulled) {
 			return nil
 		}
-		placed = placed || podCondition(pod, corev1.PodScheduled).Status == corev1.ConditionTrue
+		placed = placed || health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionTrue
 	}
 	began := live.GetCreationTimestamp().Time
 	switch {

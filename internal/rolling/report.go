@@ -154,7 +154,7 @@ func (e *engine) obstacleOf(u *unit) *problem.Problem {
 }
 
 func unscheduled(pod corev1.Pod) bool {
-	return podCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
+	return health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionFalse
 }
 
 // stillCrashes keeps the cause of a group's crash loop, which its pods show only for a moment before they are replaced.

@@ -35,7 +35,7 @@ var crowded = regexp.MustCompile(`Insufficient |Too many pods|anti-affinity|free
 func (e *engine) shortageOf(u *unit) *shortage {
 	var found *shortage
 	for _, pod := range u.newPods() {
-		c := podCondition(pod, corev1.PodScheduled)
+		c := health.PodCondition(&pod, corev1.PodScheduled)
 		since := cmp.Or(c.LastTransitionTime, pod.CreationTimestamp).Time
 		if !terminating(pod) && c.Status == corev1.ConditionFalse && crowded.MatchString(c.Message) && (found == nil || since.Before(found.since)) {
 			found = &shortage{since: since, cause: quotation(health.Pod(&pod))}
@@ -130,8 +130,8 @@ func (e *engine) yield(u *unit) {
 func (e *engine) makeRoom(u *unit) *int32 {
 	ready := u.ready()
 	idle := slices.ContainsFunc(u.pods, func(pod corev1.Pod) bool {
-		placed := podCondition(pod, corev1.PodScheduled).Status == corev1.ConditionTrue
-		return u.isOld(pod) && placed && !terminating(pod) && podCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue
+		placed := health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionTrue
+		return u.isOld(pod) && placed && !terminating(pod) && !health.PodReady(&pod)
 	})
 	floor := max(ready-1, min(ready, 1))
 	switch {

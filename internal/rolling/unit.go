@@ -218,18 +218,9 @@ func revisionOf(pod corev1.Pod) string {
 
 func terminating(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }
 
-func podCondition(pod corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == conditionType {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
 func readyPods(pods []corev1.Pod) (n int32) {
 	for _, pod := range pods {
-		if !terminating(pod) && podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue {
+		if !terminating(pod) && health.PodReady(&pod) {
 			n++
 		}
 	}

@@ -192,7 +192,7 @@ func hashesOf(pods []corev1.Pod) []string {
 
 func countReady(pods []corev1.Pod) (n int32) {
 	for _, pod := range pods {
-		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+		if health.PodReady(&pod) {
 			n++
 		}
 	}

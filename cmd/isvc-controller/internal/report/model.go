@@ -116,7 +116,5 @@ func sameFailure(a, b *v1beta1.FailureInfo) bool {
 }
 
 func podReady(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodRunning && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return pod.Status.Phase == corev1.PodRunning && health.PodReady(pod)
 }

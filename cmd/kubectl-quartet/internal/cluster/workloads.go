@@ -190,9 +190,7 @@ func Replicas(workloads []Workload) (ready, wanted int32) {
 
 // IsReady reports whether a pod takes requests.
 func IsReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return pod.DeletionTimestamp == nil && health.PodReady(pod)
 }
 
 // HasEnded reports whether a pod has given back what it had on its node.

@@ -164,9 +164,6 @@ func podOf(pod *corev1.Pod) Pod {
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		shown.Restarts += container.RestartCount
 	}
-	initializing := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodInitialized && c.Status == corev1.ConditionFalse
-	})
 	switch problem := health.Pod(pod); {
 	case pod.DeletionTimestamp != nil:
 		shown.Status = "Terminating"
@@ -174,7 +171,7 @@ func podOf(pod *corev1.Pod) Pod {
 		shown.Status = status.Ready
 	case problem != nil:
 		shown.Status, shown.Failing = problem.Reason, health.IsPodFailure(problem.Reason)
-	case initializing:
+	case health.PodCondition(pod, corev1.PodInitialized).Status == corev1.ConditionFalse:
 		shown.Status = "Initializing"
 	}
 	return shown
