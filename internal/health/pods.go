@@ -24,6 +24,11 @@ func IsPodFailure(reason string) bool {
 	return (slices.Contains(precedence, reason) && reason != reasons.SchedulingGated) || reason == reasons.QuotaExceeded || reason == reasons.PodsRefused || reason == reasons.ProgressDeadlineExceeded
 }
 
+// IsExit reports whether a pod's failure is one that ends a container.
+func IsExit(reason string) bool {
+	return slices.Contains([]string{reasons.ModelDownloadFailed, reasons.OutOfMemory, reasons.KilledWhileLoading, reasons.CrashLoop}, reason)
+}
+
 // PodCondition returns the condition of that type, which is zero if it is not reported.
 func PodCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
 	for _, c := range pod.Status.Conditions {

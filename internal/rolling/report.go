@@ -161,7 +161,7 @@ func unscheduled(pod corev1.Pod) bool {
 func (e *engine) stillCrashes(u *unit) bool {
 	_, isGroup := u.want.(groupSet)
 	c := e.Previous
-	return isGroup && !u.served() && c != nil && IsExit(c.Reason) && c.ObservedGeneration == e.Service.GetGeneration()
+	return isGroup && !u.served() && c != nil && health.IsExit(c.Reason) && c.ObservedGeneration == e.Service.GetGeneration()
 }
 
 // overdue reports whether a rollout has made no progress for its deadline.

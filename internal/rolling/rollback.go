@@ -92,11 +92,6 @@ func (e *engine) lastingFailure(u *unit) *problem.Problem {
 	return nil
 }
 
-// IsExit reports whether a pod's failure is one that ends a container.
-func IsExit(reason string) bool {
-	return slices.Contains([]string{reasons.ModelDownloadFailed, reasons.OutOfMemory, reasons.KilledWhileLoading, reasons.CrashLoop}, reason)
-}
-
 // keepsFailing gives a container that has exited a second try.
 func (e *engine) keepsFailing(u *unit, pod corev1.Pod) bool {
 	cause := health.Pod(&pod)
@@ -114,14 +109,14 @@ func (e *engine) keepsFailing(u *unit, pod corev1.Pod) bool {
 		if u.progress.Crashed.IsZero() {
 			u.progress.Crashed = e.now()
 		}
-		return IsExit(cause.Reason) && pod.CreationTimestamp.After(u.progress.Crashed)
+		return health.IsExit(cause.Reason) && pod.CreationTimestamp.After(u.progress.Crashed)
 	}
-	if IsExit(cause.Reason) && !again {
+	if health.IsExit(cause.Reason) && !again {
 		// A second exit has the same cause, and so enqueues nothing.
 		e.passed(e.Now.Add(poll))
 	}
 	atOnce := slices.Contains([]string{reasons.OutOfMemory, reasons.ImagePullFailed, reasons.ContainerConfigError}, cause.Reason)
-	return !terminating(pod) && (atOnce || (again && IsExit(cause.Reason)))
+	return !terminating(pod) && (atOnce || (again && health.IsExit(cause.Reason)))
 }
 
 // failedInputs hashes what the user asked of each workload that the latest revision changes.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/reasons"
-	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -55,7 +54,7 @@ func (r reporter) rememberCrash(s slot, pods []corev1.Pod, seen *problem.Problem
 		}
 	}
 	if seen != nil {
-		if rolling.IsExit(seen.Reason) {
+		if health.IsExit(seen.Reason) {
 			r.out.Annotations[key] = strings.Join(sets.List(revisions), ",")
 		}
 		return seen
@@ -66,7 +65,7 @@ func (r reporter) rememberCrash(s slot, pods []corev1.Pod, seen *problem.Problem
 		previous = r.previous(llmstatus.WorkloadDegraded)
 	}
 	failing, recorded := r.Previous.Annotations[key]
-	if !recorded || previous == nil || !rolling.IsExit(previous.Reason) || !sets.New(strings.Split(failing, ",")...).IsSuperset(revisions) {
+	if !recorded || previous == nil || !health.IsExit(previous.Reason) || !sets.New(strings.Split(failing, ",")...).IsSuperset(revisions) {
 		return nil
 	}
 	r.out.Annotations[key] = failing
