@@ -6,11 +6,13 @@ package reasons
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/shared/api"
+	"github.com/quartet-serving/quartet/shared/problem"
 )
 
 // Class says what a reason asks of the user.
@@ -87,6 +89,12 @@ func Listed(reason string) bool { return classes[reason] != "" }
 func ClassOf(reason string) Class {
 	class, _ := Lookup(reason)
 	return class
+}
+
+// LacksInput reports whether a service's conditions say that something its pods were made from is missing
+// or invalid. An update that is held then follows from an input that may be back in a moment.
+func LacksInput(conditions []api.Condition) bool {
+	return slices.ContainsFunc(conditions, func(c api.Condition) bool { return c.Reason == InputMissing || c.Reason == problem.InvalidConfigMap })
 }
 
 // Rank orders the conditions that decide Ready, which copies the first one of the highest rank. A

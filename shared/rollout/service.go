@@ -23,7 +23,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
-	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/status"
 )
 
@@ -76,11 +75,9 @@ func observe(obj *unstructured.Unstructured) service {
 	has := func(match func(reason string) bool) bool {
 		return slices.ContainsFunc(stored.Conditions, func(c api.Condition) bool { return match(c.Reason) })
 	}
-	// What is held then follows from an input that may be back in a moment.
-	lacksInput := has(func(reason string) bool { return reason == reasons.InputMissing || reason == problem.InvalidConfigMap })
 	s := service{
 		Unstructured: obj, status: stored,
-		pending: status.IsTrue(stored.Conditions, "UpdatePending") && !names.OptedOut(obj) && !lacksInput,
+		pending: status.IsTrue(stored.Conditions, "UpdatePending") && !names.OptedOut(obj) && !reasons.LacksInput(stored.Conditions),
 		// A workload that was scaled to zero under its autoscaler has no pod to lose.
 		ready:   status.IsTrue(stored.Conditions, status.Ready) || has(func(reason string) bool { return reason == reasons.AutoscalerInactive }),
 		failing: has(health.IsPodFailure) || has(func(reason string) bool { return reason == reasons.RolledBack || reason == reasons.RolloutBlocked }),

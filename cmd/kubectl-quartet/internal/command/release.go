@@ -14,10 +14,8 @@ import (
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/terminal"
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/reasons"
-	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
-	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/status"
 )
 
@@ -109,9 +107,6 @@ func (s *session) selected(ctx context.Context, c *cluster.Cluster, chosen selec
 
 // whyNotRelease follows the rules of automatic updates for a service that the user has not named.
 func whyNotRelease(s *cluster.Service, named bool) string {
-	lacksInput := slices.ContainsFunc(s.Status.Conditions, func(c api.Condition) bool {
-		return c.Reason == reasons.InputMissing || c.Reason == problem.InvalidConfigMap
-	})
 	const override = "; name it to release it anyway"
 	switch {
 	case !s.Is(llmstatus.UpdatePending) && s.Condition(history.Condition).Reason != reasons.RolledBack:
@@ -120,7 +115,7 @@ func whyNotRelease(s *cluster.Service, named bool) string {
 		return ""
 	case names.OptedOut(s):
 		return "it has the annotation " + names.OptOutAnnotation + override
-	case lacksInput:
+	case reasons.LacksInput(s.Status.Conditions):
 		return "something that its pods were made from is missing" + override
 	case !s.Is(status.Ready):
 		return "it is not Ready" + override
