@@ -16,6 +16,7 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/cluster"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
@@ -73,7 +74,7 @@ func (c Choice) interest(cause *problem.Problem) (score []int) {
 		c.Status.Name == llm.MainContainer || c.Status.Name == "kserve-container",
 		cmp.Or(c.Pod.Labels[lwsv1.WorkerIndexLabelKey], "0") == "0",
 		c.Status.RestartCount > 0,
-		slices.ContainsFunc(c.Pod.Spec.Containers, func(container corev1.Container) bool { return container.Name == c.Status.Name }),
+		podspec.Container(c.Pod.Spec.Containers, c.Status.Name) != nil,
 	} {
 		if score = append(score, 0); holds {
 			score[len(score)-1] = 1
