@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/history"
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/status"
 )
@@ -49,5 +51,22 @@ func TestWorkloadsAreFollowedByName(t *testing.T) {
 	copied := at(nil)
 	if copied.resume(update{UID: "another"}.String(), nil); !copied.gone {
 		t.Error("a record that was copied from another service counts")
+	}
+}
+
+func TestAFailureOfTheModelCachePausesUpdatesBeforeTheDeadline(t *testing.T) {
+	now := time.Now()
+	for reason, fails := range map[string]bool{
+		reasons.CacheClaimFull: true, reasons.CacheClaimNotFound: true, reasons.CacheClaimUnsuitable: true, reasons.ModelDownloadFailed: true,
+		reasons.Downloading: false, reasons.CacheClaimNotShared: false,
+	} {
+		s := observe(&unstructured.Unstructured{Object: map[string]any{"status": map[string]any{"conditions": []any{
+			map[string]any{"type": status.Ready, "status": "True"},
+			map[string]any{"type": history.Condition, "status": "False", "reason": reason},
+		}}}})
+		s.resume(update{Since: now}.String(), nil)
+		if next := (Policy{deadline: time.Hour}).decide([]service{s}, now); next.updating != 1 || (len(next.stuck) == 1) != fails {
+			t.Errorf("%s: %d updating and %d stuck, want a failure to be %t", reason, next.updating, len(next.stuck), fails)
+		}
 	}
 }
