@@ -10,7 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/manifest"
+	"github.com/quartet-serving/quartet/shared/problem"
 )
 
 func podOf(t *testing.T, text string) *corev1.PodSpec {
@@ -79,5 +81,24 @@ func TestASkippedSecretBlocksOnlyThePodsThatUseIt(t *testing.T) {
 	skipped := &SkippedError{Secrets: []string{"keys"}, Err: errors.New("missing")}
 	if !Blocks(skipped, other, user) || Blocks(skipped, other) || Blocks(skipped) || Blocks(nil, user) || !Blocks(skipped.Err) {
 		t.Error("the wrong pods are blocked")
+	}
+}
+
+func TestOnlyTheDefaultServiceAccountMayBeMissing(t *testing.T) {
+	files, err := manifest.Read([]string{"-"}, strings.NewReader("---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: present}}"), "team")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"", "default", "present"} {
+		if got, err := ServiceAccount(t.Context(), files, "team", "spec.template", name); err != nil || (got != nil) != (name == "present") {
+			t.Errorf("%q: got %v and %v", name, got, err)
+		}
+	}
+	for name, quoted := range map[string]string{"absent": "absent", strings.Repeat("a", 400): strings.Repeat("a", 300)} {
+		_, err := ServiceAccount(t.Context(), files, "team", "spec.template", name)
+		want := `spec.template.serviceAccountName: no ServiceAccount "` + quoted + `" exists`
+		if p := problem.From(err); p == nil || p.Reason != reasons.ServiceAccountNotFound || !strings.HasPrefix(p.Message, want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
 	}
 }

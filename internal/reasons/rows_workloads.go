@@ -31,7 +31,7 @@ var specRows = []Entry{
 	{"InvalidWorkerSpecNotSet", "ISVC", "The predictor has `workerSpec` and its runtime has none", "Name a multi-node runtime"},
 	{"InvalidGPUAllocation", "ISVC", "The head and the workers request fewer GPUs than the parallel sizes need", "Raise the head's request, or leave it out"},
 	{SecretNotFound, "both", "A Secret that the pods need, or that their ServiceAccount lists, does not exist", "Create it, or correct the name"},
-	{"ServiceAccountNotFound", "both", "The pods' ServiceAccount does not exist. Only `default` may be missing", "Create it, or correct the name"},
+	{ServiceAccountNotFound, "both", "The pods' ServiceAccount does not exist. Only `default` may be missing", "Create it, or correct the name"},
 	{"StorageContainerNotFound", "ISVC", "The ClusterStorageContainer that `storageContainerName` names does not exist", "Create it, or correct the name"},
 	{"InvalidCredentials", "both", "A Secret has a malformed `storage` entry, `https-host` or CA setting, or the Secret that the service names has no key that a download can use", "Correct the key that the message names"},
 }

@@ -26,6 +26,7 @@ const (
 	RolloutPaused              = "RolloutPaused"
 	AutoscalerInactive         = "AutoscalerInactive"
 	SecretNotFound             = "SecretNotFound"
+	ServiceAccountNotFound     = "ServiceAccountNotFound"
 	HTTPRouteRejected          = "HTTPRouteRejected"
 	RefsInvalid                = "RefsInvalid"
 	GatewaysNotReady           = "GatewaysNotReady"

@@ -32,7 +32,7 @@ const (
 // Reasons of the Problems that this package returns, besides problem.InvalidSpec and problem.InvalidConfigMap.
 const (
 	SecretNotFound           = reasons.SecretNotFound
-	ServiceAccountNotFound   = "ServiceAccountNotFound"
+	ServiceAccountNotFound   = reasons.ServiceAccountNotFound
 	StorageContainerNotFound = "StorageContainerNotFound"
 	InvalidCredentials       = "InvalidCredentials"
 )

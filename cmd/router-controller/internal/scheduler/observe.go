@@ -3,12 +3,12 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
@@ -134,25 +134,14 @@ func (o *Observed) modelServiceAccountName() string {
 func (o *Observed) readServiceAccount(ctx context.Context, reader watch.Reader, field string, pod *corev1.PodSpec) (*corev1.ServiceAccount, error) {
 	namespace := o.Service.Namespace
 	if pod.ServiceAccountName != o.Service.Child(suffixServiceAccount) {
-		return findServiceAccount(ctx, reader, namespace, field, pod.ServiceAccountName)
+		found, err := podneeds.ServiceAccount(ctx, reader, namespace, field, pod.ServiceAccountName)
+		// While "default" is missing, an annotation may still name a Secret in its namespace.
+		return cmp.Or(found, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.ServiceAccountName}}), err
 	}
 	var err error
-	o.modelServiceAccount, err = findServiceAccount(ctx, reader, namespace, "spec.template", o.modelServiceAccountName())
+	o.modelServiceAccount, err = podneeds.ServiceAccount(ctx, reader, namespace, "spec.template", o.modelServiceAccountName())
 	o.serviceAccountUnknown = err != nil
 	return o.serviceAccount(), err
-}
-
-// findServiceAccount lets a ServiceAccount be missing only if the field names none.
-func findServiceAccount(ctx context.Context, reader watch.Reader, namespace, field, name string) (*corev1.ServiceAccount, error) {
-	serviceAccount, err := watch.Find[corev1.ServiceAccount](ctx, reader, namespace, cmp.Or(name, defaultServiceAccount))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("read ServiceAccount %s/%s: %w", namespace, cmp.Or(name, defaultServiceAccount), err)
-	case serviceAccount == nil && name != "":
-		return nil, problem.New(storage.ServiceAccountNotFound,
-			"%s.serviceAccountName: no ServiceAccount %.300q exists in namespace %s; create it, or remove the field", field, name, namespace)
-	}
-	return serviceAccount, nil
 }
 
 // readInputs returns the credentials for a pod in which a container, if it has one of that name, reads the tokenizer's files.

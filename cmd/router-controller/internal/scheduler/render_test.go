@@ -351,3 +351,14 @@ func TestBadInputIsReportedOnTheRightCondition(t *testing.T) {
 		})
 	}
 }
+
+func TestTheDefaultServiceAccountMayBeMissingWhenItIsNamed(t *testing.T) {
+	const named = "template: {serviceAccountName: default}"
+	for name, w := range map[string]world{
+		"by the picker":                 {scheduler: named},
+		"by the model":                  {spec: named},
+		"by a tokenizer that downloads": {scheduler: "tokenizer: {" + named + "}"},
+	} {
+		t.Run(name, func(t *testing.T) { w.render(t) })
+	}
+}

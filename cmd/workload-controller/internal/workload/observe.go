@@ -248,11 +248,7 @@ func (o *Observed) readServiceAccount(ctx context.Context, reader watch.Reader, 
 		}
 		return err
 	}
-	serviceAccount, err := watch.Find[corev1.ServiceAccount](ctx, reader, o.Service.Namespace, name)
-	if serviceAccount == nil && err == nil && name != "default" {
-		return problem.New(storage.ServiceAccountNotFound,
-			"spec.%s.serviceAccountName: no ServiceAccount %q exists in namespace %s; create it, or correct the name", s.field("template"), name, o.Service.Namespace)
-	}
+	_, err = podneeds.ServiceAccount(ctx, reader, o.Service.Namespace, "spec."+s.field("template"), name)
 	return err
 }
 
