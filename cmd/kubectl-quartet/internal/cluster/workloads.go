@@ -48,7 +48,12 @@ func (w Workload) String() string { return w.Health.Kind + " " + w.GetName() }
 func (w Workload) Has(pod *corev1.Pod) bool { return w.selector.Matches(labels.Set(pod.Labels)) }
 
 func deployment(d *appsv1.Deployment) Workload {
-	w := Workload{Object: d, Health: health.Deployment(d, health.Independent), Wanted: ptr.Deref(d.Spec.Replicas, 1), Ready: d.Status.ReadyReplicas}
+	replicas := health.Independent
+	if d.Spec.Template.Labels[llm.LabelComponent] == llm.ComponentScheduler {
+		// Its standbys never become ready, so they pass the progress deadline although nothing is wrong.
+		replicas = health.Elected
+	}
+	w := Workload{Object: d, Health: health.Deployment(d, replicas), Wanted: ptr.Deref(d.Spec.Replicas, 1), Ready: d.Status.ReadyReplicas}
 	// The API server has validated the selector.
 	w.selector, _ = metav1.LabelSelectorAsSelector(d.Spec.Selector)
 	w.GPUs = int64(w.Wanted) * GPUs(&d.Spec.Template.Spec)

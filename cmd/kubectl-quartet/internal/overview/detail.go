@@ -36,6 +36,8 @@ type Workload struct {
 	Replicas      int32  `json:"replicas"`
 	GPUs          int64  `json:"gpus"`
 	Pods          []Pod  `json:"pods"`
+
+	state health.State
 }
 
 // Pod is one of a workload's.
@@ -64,7 +66,7 @@ type Finding struct {
 func DetailOf(s *cluster.Service, workloads []cluster.Workload, pods []corev1.Pod) Detail {
 	d := Detail{Row: RowOf(s, workloads), Workloads: []Workload{}, Healthy: []string{}, Findings: []Finding{}}
 	for _, w := range workloads {
-		shown := Workload{Kind: w.Health.Kind, Name: w.GetName(), ReadyReplicas: w.Ready, Replicas: w.Wanted, GPUs: w.GPUs, Pods: []Pod{}}
+		shown := Workload{Kind: w.Health.Kind, Name: w.GetName(), ReadyReplicas: w.Ready, Replicas: w.Wanted, GPUs: w.GPUs, Pods: []Pod{}, state: w.Health.State()}
 		for i := range pods {
 			if w.Has(&pods[i]) {
 				shown.Pods = append(shown.Pods, podOf(&pods[i]))

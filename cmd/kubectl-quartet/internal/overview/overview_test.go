@@ -6,9 +6,13 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/cluster"
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/terminal"
+	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/reasons"
+	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/test/fixture"
 )
 
@@ -39,6 +43,23 @@ func TestWhatTheTableAndTheTreeSayOfAStatus(t *testing.T) {
 			DetailOf(service, nil, nil).Print(terminal.New(&tree))
 			NewWithT(t).Expect(table.String()).To(MatchRegexp(`\nllmisvc/chat .*` + c.row))
 			NewWithT(t).Expect(tree.String()).To(MatchRegexp(c.tree))
+		})
+	}
+}
+
+func TestAWorkloadThatFailsWithNoFailingPodIsMarkedBad(t *testing.T) {
+	for name, c := range map[string]struct {
+		health health.Workload
+		mark   terminal.Text
+	}{
+		"starting":               {health.Workload{}, terminal.Waiting},
+		"rejected by a quota":    {health.Workload{Problem: problem.Of(reasons.QuotaExceeded, "full")}, terminal.Bad},
+		"serving, past deadline": {health.Workload{Serving: true, Problem: problem.Of(reasons.ProgressDeadlineExceeded, "late")}, terminal.Bad},
+	} {
+		t.Run(name, func(t *testing.T) {
+			service := cluster.NewService(cluster.LLM, fixture.LLMService("team", "chat").Obj())
+			detail := DetailOf(service, []cluster.Workload{{Object: &appsv1.Deployment{}, Health: c.health, Wanted: 2}}, nil)
+			NewWithT(t).Expect(detail.nodes()[0].mark).To(Equal(c.mark))
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/terminal"
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/status"
 )
@@ -89,7 +90,7 @@ func (w Workload) node() node {
 	failing := slices.DeleteFunc(slices.Clone(others), func(pod Pod) bool { return !pod.Failing })
 	others = slices.Concat(failing, slices.DeleteFunc(others, func(pod Pod) bool { return pod.Failing }))
 	switch {
-	case len(failing) > 0:
+	case len(failing) > 0 || w.state == health.Stalled || w.state == health.Failed:
 		n.mark = terminal.Bad
 	case len(others) > 0 || w.ReadyReplicas < w.Replicas:
 		n.mark = terminal.Waiting
