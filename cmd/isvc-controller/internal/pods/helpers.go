@@ -76,20 +76,12 @@ func missingFlags(args []string, flags [][2]string) (words []string) {
 	return words
 }
 
+// hasFlag matches by prefix, as KServe does. An exact match would change the pods of existing services.
 func hasFlag(args []string, flag string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) })
 }
 
 // FlagValue returns what a pod's server is given for a flag, or the empty string.
 func FlagValue(pod *corev1.PodSpec, flag string) string {
-	args := Front(pod).Args
-	for i, arg := range args {
-		if value, ok := strings.CutPrefix(arg, flag+"="); ok {
-			return value
-		}
-		if arg == flag && i+1 < len(args) {
-			return args[i+1]
-		}
-	}
-	return ""
+	return lastFlagValue(Front(pod).Args, flag)
 }
