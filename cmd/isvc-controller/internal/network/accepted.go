@@ -33,7 +33,7 @@ func Verdict(route *gatewayv1.HTTPRoute, title string) (failure *problem.Problem
 		// Conflicted and PartiallyInvalid name an error, so on those False is good news.
 		healthyIfFalse := c.Type == string(gatewayv1.RouteConditionPartiallyInvalid) || c.Type == "Conflicted"
 		if c.Status == metav1.ConditionFalse && !healthyIfFalse && health.Current(c.ObservedGeneration, route.Generation) {
-			return problem.Of(c.Reason, "%s %s (HTTPRoute %s, %s)", title, c.Message, route.Name, gateway), false
+			return problem.Of(c.Reason, "%s %.600s (HTTPRoute %s, %s)", title, c.Message, route.Name, gateway), false
 		}
 	}
 	silent := problem.Of(ParentStatusNotAvailable,

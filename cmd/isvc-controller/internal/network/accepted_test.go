@@ -1,8 +1,10 @@
 package network
 
 import (
+	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -34,5 +36,19 @@ func TestVerdict(t *testing.T) {
 				t.Errorf("got %+v with lags %t, want %q with lags %t", failure, lags, tc.reason, tc.lags)
 			}
 		})
+	}
+}
+
+func TestVerdictBoundsTheMessageOfTheGateway(t *testing.T) {
+	var route gatewayv1.HTTPRoute
+	route.Name, route.Namespace = "iris", "team"
+	route.Spec.ParentRefs = []gatewayv1.ParentReference{{Name: "ours"}}
+	route.Status.Parents = []gatewayv1.RouteParentStatus{{
+		ParentRef:  route.Spec.ParentRefs[0],
+		Conditions: []metav1.Condition{{Type: "Accepted", Status: metav1.ConditionFalse, Reason: "Invalid", Message: strings.Repeat("é", 700)}},
+	}}
+	want := "Predictor " + strings.Repeat("é", 600) + " (HTTPRoute iris, Gateway team/ours)"
+	if failure, _ := Verdict(&route, "Predictor"); failure == nil || failure.Message != want {
+		t.Errorf("got %+v, want the message %q", failure, want)
 	}
 }
