@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/status"
 	"github.com/quartet-serving/quartet/shared/watch"
@@ -108,7 +109,7 @@ func (d *Driver[S]) starting(ctx context.Context, key client.ObjectKey) bool {
 	}
 	live, err := d.Children.Observe(ctx, service)
 	return err == nil && slices.ContainsFunc(children.All[*appsv1.Deployment](live), func(child *appsv1.Deployment) bool {
-		return child.Status.AvailableReplicas == 0 && conditionsOf(child)["Available"] != conditionTrue
+		return !health.Deployment(child, health.Independent).Serving
 	})
 }
 

@@ -61,6 +61,15 @@ func (s *Service) Adapters() []v1alpha2.ModelSpec {
 	return ptr.Deref(s.Spec.Model.LoRA, v1alpha2.LoRASpec{}).Adapters
 }
 
+// ModelNames returns the names that the service answers to: the base model's, and then its adapters'.
+func (s *Service) ModelNames() []string {
+	models := []string{s.ModelName()}
+	for _, adapter := range s.Adapters() {
+		models = append(models, *adapter.Name)
+	}
+	return models
+}
+
 // Child is the name of a child.
 func (s *Service) Child(suffix string) string { return names.Child(s.Name, suffix) }
 

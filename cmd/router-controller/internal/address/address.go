@@ -77,12 +77,8 @@ func (f Finder) reach(source, host string) string {
 // models lists what a request may name. Where the header chooses the service, only a published
 // name that the route can match will do.
 func (f Finder) models(byHeader bool) []v1alpha2.AddressModel {
-	all := []string{f.Service.ModelName()}
-	for _, adapter := range f.Service.Adapters() {
-		all = append(all, *adapter.Name)
-	}
 	var models []v1alpha2.AddressModel
-	for _, name := range all {
+	for _, name := range f.Service.ModelNames() {
 		if _, lost := f.Lost[name]; !byHeader || (route.Matchable(name) && !lost) {
 			models = append(models, v1alpha2.AddressModel{Name: f.Service.PublishedName(name)})
 		}

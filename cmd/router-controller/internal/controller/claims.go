@@ -69,19 +69,11 @@ func claimRequest(v view, p plan) claims.Request {
 	if v.seen != nil && !req.Keep {
 		member = v.seen.claim()
 		if !v.visibility.Private {
-			req.Models = v.seen.modelNames()
+			req.Models = v.seen.service.ModelNames()
 		}
 	}
 	req.Share, req.Yields = member.Share(), member.Group != "" && member.Weight == 0
 	return req
-}
-
-func (o *observed) modelNames() []string {
-	all := []string{o.service.ModelName()}
-	for _, adapter := range o.service.Adapters() {
-		all = append(all, *adapter.Name)
-	}
-	return all
 }
 
 // withoutDenied applies the verdict. An edit that would cost the service an address which it has and may keep

@@ -47,10 +47,7 @@ type Claim struct {
 // ClaimOf reads the merged spec of a service with a route.
 func ClaimOf(s *llm.Service) Claim {
 	r := s.Spec.Router.Route
-	claim := Claim{Group: ptr.Deref(r.Group, ""), Weight: ptr.Deref(r.Weight, 0), Models: []string{s.ModelName()}}
-	for _, adapter := range s.Adapters() {
-		claim.Models = append(claim.Models, *adapter.Name)
-	}
+	claim := Claim{Group: ptr.Deref(r.Group, ""), Weight: ptr.Deref(r.Weight, 0), Models: s.ModelNames()}
 	slices.Sort(claim.Models)
 	return claim
 }

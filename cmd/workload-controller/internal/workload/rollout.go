@@ -27,7 +27,7 @@ import (
 // roll adapts the pinned workloads to the step that their rollout has reached.
 func (r renderer) roll() {
 	in := rolling.Input{
-		Service: r.Stored, Previous: status.Find(r.Previous.Conditions, llmstatus.WorkloadRolledOut), Models: modelNames(r.Service),
+		Service: r.Stored, Previous: status.Find(r.Previous.Conditions, llmstatus.WorkloadRolledOut), Models: r.Service.ModelNames(),
 		Labels: llm.BaseLabels(r.Service.Name), Children: children.All[client.Object](r.Children), Pods: r.Pods, Rejections: r.Rejections,
 		Budgets: r.Budgets, Settings: rolling.SettingsOf(r.Config), Now: r.Now, Preview: r.Preview,
 	}
@@ -65,14 +65,6 @@ func (o *Observed) oldPickerServes() bool {
 	// The condition is False while the picker's new template cannot be rendered or written, although its pods serve.
 	written := picker.Status == metav1.ConditionTrue && picker.ObservedGeneration >= o.Stored.GetGeneration()
 	return !written || status.Find(conditions, llmstatus.SchedulerRolledOut) != nil
-}
-
-func modelNames(s *llm.Service) []string {
-	models := []string{s.ModelName()}
-	for _, adapter := range s.Adapters() {
-		models = append(models, *adapter.Name)
-	}
-	return models
 }
 
 // slotOf returns the slot whose pods a live workload runs.
@@ -165,7 +157,7 @@ func (r reporter) reportModels(plan *rolling.Plan, failure error) {
 	if r.Service == nil {
 		return
 	}
-	models := modelNames(r.Service)
+	models := r.Service.ModelNames()
 	delete(r.out.Annotations, history.AdaptersKey)
 	if plan != nil && len(plan.Models) > 0 {
 		if !slices.Equal(plan.Models[1:], models[1:]) {
