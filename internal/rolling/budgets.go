@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/names"
@@ -80,8 +81,14 @@ func covers(budget policyv1.PodDisruptionBudget, w workload) bool {
 	if err != nil {
 		return false
 	}
+	added := []labels.Set{nil}
+	if _, isGroup := w.(groupSet); isGroup {
+		// A budget may tell leaders from workers by a label that no template has.
+		added = []labels.Set{{lwsv1.WorkerIndexLabelKey: "0"}, {lwsv1.WorkerIndexLabelKey: "1"}}
+	}
 	for _, template := range w.templates() {
-		if selector.Matches(labels.Merge(template.Labels, w.selector())) {
+		pod := labels.Merge(template.Labels, w.selector())
+		if slices.ContainsFunc(added, func(more labels.Set) bool { return selector.Matches(labels.Merge(pod, more)) }) {
 			return true
 		}
 	}

@@ -265,7 +265,9 @@ func (c *cluster) run(pod *simPod) {
 		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
 	}
 	if pod.Status.ContainerStatuses = []corev1.ContainerStatus{state}; len(pod.Spec.InitContainers) > 0 {
-		pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses = pod.Status.ContainerStatuses, nil
+		// A service mesh's init container comes first.
+		mesh := corev1.ContainerStatus{Name: "mesh-init", ImageID: "mesh", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}}
+		pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses = []corev1.ContainerStatus{mesh, state}, nil
 	}
 }
 

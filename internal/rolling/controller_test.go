@@ -109,7 +109,7 @@ func (w *world) news() string {
 	for _, set := range w.sets {
 		news += set.rejection
 		for _, pod := range set.pods {
-			news += fmt.Sprint(pod.UID, terminating(pod.Pod), health.Pod(&pod.Pod))
+			news += fmt.Sprint(pod.UID, terminating(pod.Pod), health.Pod(&pod.Pod), len(pod.Status.InitContainerStatuses))
 		}
 	}
 	return news

@@ -80,7 +80,9 @@ func (e *engine) pulling(u *unit, puller deployment, image string) *problem.Prob
 		if p := health.Pod(&pod); p != nil && p.Reason == reasons.ImagePullFailed {
 			return problem.Of(p.Reason, "%s keeps its old pods, because a node %s", describe(u.want), p.Message)
 		}
-		if slices.ContainsFunc(pod.Status.InitContainerStatuses, pulled) {
+		// A webhook may have added init containers with other images.
+		own := puller.Spec.Template.Spec.InitContainers[0].Name
+		if slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == own && pulled(c) }) {
 			return nil
 		}
 		placed = placed || health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionTrue

@@ -15,6 +15,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/reasons"
@@ -265,6 +266,22 @@ func TestHistory(t *testing.T) {
 	g.Expect(previous.Fields).To(Equal(history.Fields{"arg": "10"}))
 }
 
+func TestUndoingHalfARolloutMakesRoom(t *testing.T) {
+	g, w := NewWithT(t), newWorld(3, spec{replicas: 2, arg: "a"}, nil)
+	w.edit(arg("b"))
+	w.pass(2 * tick)
+	// Someone else takes the GPU that the first old pod leaves.
+	w.gpus = 2
+	w.pass(2 * time.Minute)
+	g.Expect(w.serving()).To(ConsistOf("a", "b"))
+
+	w.edit(arg("a"))
+	w.pass(20 * time.Minute)
+	g.Expect(w.condition.Reason).To(Equal(done))
+	g.Expect(w.serving()).To(ConsistOf("a", "a"))
+	g.Expect(w.fewest).To(BeEquivalentTo(1))
+}
+
 func TestBudgets(t *testing.T) {
 	theirs := func(name string, selector *metav1.LabelSelector) []policyv1.PodDisruptionBudget {
 		return []policyv1.PodDisruptionBudget{{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector}}}
@@ -278,7 +295,13 @@ func TestBudgets(t *testing.T) {
 		"turned off":                {func(w *world) { w.settings.DisruptionBudgets = false }, nil},
 		"settings that are broken":  {func(w *world) { w.settings = Settings{Invalid: true} }, []string{"main"}},
 		"another selects every pod": {func(w *world) { w.budgets = theirs("all", &metav1.LabelSelector{}) }, nil},
-		"another has its name":      {func(w *world) { w.budgets = theirs("main", nil) }, []string{"main-quartet"}},
+		"another selects the leaders of its groups": {func(w *world) {
+			w.budgets = theirs("leaders", metav1.SetAsLabelSelector(map[string]string{lwsv1.SetNameLabelKey: "groups", lwsv1.WorkerIndexLabelKey: "0"}))
+			w.gpus = 4
+			w.edit(func(s *spec) { s.groups = true })
+			w.pass(20 * time.Minute)
+		}, nil},
+		"another has its name": {func(w *world) { w.budgets = theirs("main", nil) }, []string{"main-quartet"}},
 	} {
 		w := newWorld(2, spec{replicas: 2, arg: "a"}, nil)
 		c.change(w)

@@ -10,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/internal/health"
@@ -33,6 +32,8 @@ type progress struct {
 	Since time.Time `json:"since,omitzero"`
 	// Old names the revisions of the pods that ran before the templates were written.
 	Old []string `json:"old,omitempty"`
+	// Origins has the hash of the pinned templates that each of those was made from.
+	Origins map[string]string `json:"origins,omitempty"`
 	// Ready is how many replicas were ready before the rollout.
 	Ready int32 `json:"ready,omitempty"`
 	// Yielding says that old pods may go before their successors are ready.
@@ -254,11 +255,18 @@ func (e *engine) begin(u *unit) {
 // restart gives a unit the progress of templates that are about to be written. The capacity that an
 // unfinished rollout has cost, and the room that it has made, carry over.
 func (e *engine) restart(u *unit) {
-	old := sets.New[string]()
+	origins := map[string]string{}
 	for _, pod := range slices.DeleteFunc(slices.Clone(u.pods), terminating) {
-		old.Insert(revisionOf(pod))
+		origin := u.running.Stored
+		if u.isOld(pod) {
+			origin = u.progress.Origins[revisionOf(pod)]
+		}
+		// An undo goes back to templates that still have pods, and their new pods get the same revision.
+		if undone := u.isOld(pod) && origin != "" && origin == u.record.Stored && !e.rolledBack(); !undone {
+			origins[revisionOf(pod)] = origin
+		}
 	}
-	next := &progress{Since: e.now(), Old: sets.List(old), Ready: u.ready()}
+	next := &progress{Since: e.now(), Old: slices.Sorted(maps.Keys(origins)), Origins: origins, Ready: u.ready()}
 	if latest := e.latest(); latest != nil {
 		next.Revision = latest.Number
 	}
