@@ -94,6 +94,8 @@ type Orders struct {
 	Served   string `json:"served,omitempty"`
 	// Joining is set while a new template waits for the activator to become an endpoint.
 	Joining bool `json:"joining,omitempty"`
+	// Leaving is set while the pods of an activator that has been removed are stopping.
+	Leaving bool `json:"leaving,omitempty"`
 	// Direct is set if requests go straight to the model's pods while those are ready.
 	Direct bool `json:"direct,omitempty"`
 	// Blind says why the model's load cannot be known, if that is so.

@@ -86,8 +86,7 @@ func Apply(s Service, wanted []client.Object, targets ...Target) Result {
 	for _, t := range targets {
 		state := s.Of(t.Name)
 		at := slices.IndexFunc(result.Children, func(obj client.Object) bool { return isWorkload(obj, t.Workload) })
-		// Once its Deployment has been removed, an activator that is not asked for does not come back.
-		if (t.Settings == nil && state.deployment == nil && !state.Orders.Asleep) || at < 0 {
+		if (t.Settings == nil && !state.InUse()) || at < 0 {
 			continue
 		}
 		p := newPlanner(s, t, state, result.Children, at)

@@ -32,7 +32,7 @@ func (r *Result) Drain(l Live, planned []client.Object) (kept []client.Object) {
 			continue
 		}
 		// A request must no longer wake the workload, and status must not wait for the activator.
-		state.Orders.Asleep, state.Orders.InPath, state.Orders.Joining = false, false, false
+		state.Orders.Leaving, state.Orders.Asleep, state.Orders.InPath, state.Orders.Joining = true, false, false, false
 		ended := &coordinationv1.Lease{ObjectMeta: ownkeys.Metadata(lease, ownkeys.Record{Labels: []string{activation.Label}})}
 		ended.Annotations[activation.OrdersKey] = activation.Encode(state.Orders)
 		rest := slices.DeleteFunc(r.Keep(l, lease.Name), func(obj client.Object) bool { return obj == lease || obj == state.deployment })

@@ -71,6 +71,9 @@ func (l Live) For(workload string) State {
 	return State{}
 }
 
+// InUse reports whether there is an activator, other than one that has been removed and is draining.
+func (s State) InUse() bool { return s.exists && !s.Orders.Leaving }
+
 func (s State) working() bool { return s.activator.HasReadyPod && len(s.running) > 0 }
 
 func (s State) unreachable() bool {

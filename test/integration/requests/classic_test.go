@@ -147,8 +147,14 @@ var _ = Describe("An InferenceService", func() {
 
 		env.Patch(service, "spec: {predictor: {maxReplicas: 3}}")
 		env.Await(hpa)
-		m.expectToDrain(classic)
+		env.AwaitGone(m.Deployment)
 		Eventually(env.Object(service)).Should(lacks("FieldsIgnored"))
+
+		By("taking a new default for nobody's choice, also while the activator drains")
+		env.SetConfig("autoscaler", `{"defaultClass": "requests"}`)
+		env.AwaitCondition(service, "FieldsIgnored", "True", "", "keeps its present autoscaler")
+		m.expectToDrain(classic)
+		Expect(env.Exists(hpa)).To(BeTrue())
 	},
 		Entry("the class", "autoscaler", `{"defaultClass": "requests"}`),
 		Entry("the mode", "deploy", `{"defaultDeploymentMode": "Serverless"}`),

@@ -124,6 +124,18 @@ var _ = Describe("An LLM service that scales on requests", func() {
 		Expect(measured("guest")).To(ConsistOf("guest"))
 	})
 
+	It("still measures its old groups while their labels change in place", func() {
+		service := create(llm().Spec("{parallelism: {data: 2, dataLocal: 1}, worker: {containers: [{name: main}]}}"))
+		set := fixture.LeaderWorkerSet.Named(ns, "m-kserve-mn")
+		old := env.CreatePod(set, corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}})
+		workload.KeepAvailable(set)
+		env.Patch(service, "spec: {labels: {app.kubernetes.io/name: host}}")
+		Eventually(env.Object(set.DeepCopy())).Should(HaveField("GetGeneration()", BeNumerically(">", set.GetGeneration())))
+		workload.AwaitIdle()
+		selector := testenv.Await[corev1.Service](env, ns, "m-kserve-activator-pods").Spec.Selector
+		Expect(labels.SelectorFromSet(selector).Matches(labels.Set(old.Labels))).To(BeTrue(), "%v", selector)
+	})
+
 	It("keeps the activator of a sleeping prefill side that is removed, until the picker has been replaced", func(ctx SpecContext) {
 		service := create(llm().Scheduler().Spec("prefill: {" + sleeps + "}"))
 		picker := fixture.Deployment.Named(ns, "m-kserve-router-scheduler")
@@ -134,11 +146,14 @@ var _ = Describe("An LLM service that scales on requests", func() {
 		env.AwaitCondition(service, "SchedulerWorkloadReady", "True", "")
 
 		env.Patch(service, "spec: {prefill: null}")
-		env.AwaitGone(prefill.workload)
+		Eventually(replicasOf(decode.workload)).Should(BeEquivalentTo(1))
 		testenv.AwaitIdle(workload, router)
 		Expect(env.Exists(prefill.Deployment)).To(BeTrue())
+		answer := prefill.ask()
+		prefill.startPod()
+		Eventually(answer).Should(Receive(Equal(http.StatusOK)))
 		router.KeepAvailable(picker, decode.workload)
-		env.AwaitGone(prefill.Deployment)
+		env.AwaitGone(prefill.Deployment, prefill.workload)
 	})
 
 	It("wakes its prefill side together with a group of decode pods", func(ctx SpecContext) {

@@ -46,7 +46,7 @@ func (o *Observed) unchangedSince(version string) bool {
 func (o *Observed) namesMode() bool { return o.Stored.GetAnnotations()[isvc.ModeAnnotation] != "" }
 
 func (o *Observed) hasActivator() bool {
-	return len(children.All[*coordinationv1.Lease](o.Children)) > 0
+	return slices.ContainsFunc(children.All[*coordinationv1.Lease](o.Children), func(lease *coordinationv1.Lease) bool { return o.Activators().Of(lease.Name).InUse() })
 }
 
 // keptDefault returns the default in DefaultKey, for as long as it applies whatever the ConfigMap says.
@@ -132,7 +132,7 @@ func (o *Observed) chooseScalers() error {
 		}
 		class, asksForHPA := annotations[isvc.AutoscalerClassAnnotation], autoscale.AsksForHPA(&c.ComponentExtensionSpec, annotations)
 		// While the ConfigMap cannot be read, its default may be what started this activator.
-		kept := o.Config.Err(config.KeyAutoscaler, config.KeyDeploy) != nil && children.Get[coordinationv1.Lease](o.Children, activatorOf(c.Name)) != nil
+		kept := o.Config.Err(config.KeyAutoscaler, config.KeyDeploy) != nil && o.Activators().Of(activatorOf(c.Name)).InUse()
 		byMetric := autoscale.IsRequestMetric(autoscale.Metric(&c.ComponentExtensionSpec, annotations))
 		requests := byMetric || (!asksForHPA && (o.forKnative || o.defaultsToRequests() || kept))
 		if class == "" && c.Worker == nil && (requests || o.forKnative) {

@@ -38,7 +38,10 @@ func (r renderer) scaleOnRequests() {
 	planned := r.plan.Requests.Children
 	if len(r.plan.workloads) == 1 && r.oldPickerServes() {
 		// While prefill sleeps, its activator is the pod of that role without which the old picker rejects every request.
-		planned = append(planned, r.plan.Requests.Keep(service.Live, slot{prefill: true}.activatorName(r.Service.Name))...)
+		if kept := r.plan.Requests.Keep(service.Live, slot{prefill: true}.activatorName(r.Service.Name)); len(kept) > 0 {
+			// A request that reaches it needs a workload to wake.
+			planned = slices.Concat(planned, kept, r.workloadsOfSide(true))
+		}
 	}
 	r.plan.Children = slices.Concat(planned, r.plan.Requests.Drain(service.Live, planned))
 }
@@ -56,9 +59,9 @@ func (r renderer) requestsTarget(w planned) autoscale.Target {
 		t.TLSSecret, t.ServerName = s.Child(llm.SuffixCertificates), t.Service+"."+s.Namespace+".svc"
 	}
 	pods := w.serving().Labels
-	// A workload of another shape has another component, and its pods serve until they are replaced.
+	// Old pods serve until they are replaced, and may have another component.
 	if !r.plan.Rollout.Replacing {
-		t.Own = ownkeys.Pick(pods, []string{llm.LabelComponent, llm.LabelService})
+		t.Own = ownkeys.Pick(w.rollout.Labels, []string{llm.LabelComponent, llm.LabelService})
 	}
 	member := labels.Set{llm.LabelName: cmp.Or(pods[llm.LabelName], s.Name), llm.LabelPartOf: llm.PartOf, llm.LabelServing: llm.Serving, llm.LabelRole: w.role}
 	// Pods under another's name are in that service's pool.
