@@ -139,7 +139,10 @@ var _ = Describe("Within the chart's memory limit", badDay, func() {
 		expectMemoryWithinLimit("with named objects at the limit")
 		before := env.List(fixture.Deployment, ns)
 
-		together(cases, func(c use) { c.grow(c.named, c.most) })
+		// All at once, these could pass the API server's time limit for a write.
+		for _, c := range cases {
+			c.grow(c.named, c.most)
+		}
 		for i, c := range cases {
 			Eventually(env.Object(services[i])).Should(haveMessage(naming(c.named)), c.named.GetKind())
 		}
