@@ -232,12 +232,11 @@ func (s signal) send() {
 	}
 }
 
-// wait returns at the next signal or tick, and reports false once ctx has ended.
-func (s signal) wait(ctx context.Context, ticks <-chan time.Time) bool {
+// wait returns at the next signal or tick, or when ctx ends.
+func (s signal) wait(ctx context.Context, ticks <-chan time.Time) {
 	select {
 	case <-s:
 	case <-ticks:
 	case <-ctx.Done():
 	}
-	return ctx.Err() == nil
 }
