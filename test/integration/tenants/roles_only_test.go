@@ -116,7 +116,8 @@ var _ = Describe("All four controllers, with Roles only and no optional CRD,", O
 			Expect(bare.Object(fixture.Deployment.Named(ns, name))()).To(HaveField("GetGeneration()", BeEquivalentTo(1)), name)
 		}
 		for i, process := range processes {
-			lines := strings.Count(process.Logs(), "\n")
+			// The test's own probes add a line each, for as long as a start takes.
+			lines := strings.Count(process.Logs(), "\n") - strings.Count(process.Logs(), "healthz check failed")
 			AddReportEntry(string(components[i])+" log lines", lines, ReportEntryVisibilityFailureOrVerbose)
 			Expect(lines).To(BeNumerically("<", 200), "%s", components[i])
 			// An error for each service would be a flood in a large cluster.

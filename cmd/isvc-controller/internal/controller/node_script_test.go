@@ -81,17 +81,18 @@ func (g *group) start(c corev1.Container, env ...string) *node {
 	return &node{g.t, cmd, bufio.NewScanner(reader)}
 }
 
-// await returns the node's next line of output that starts with prefix.
+// await returns the node's next line of output that has prefix, from there on. The script and the server
+// share one pipe, so one's line can begin before the other's has ended.
 func (n *node) await(prefix string) string {
 	n.t.Helper()
 	var seen []string
 	for n.output.Scan() {
-		if strings.HasPrefix(n.output.Text(), prefix) {
-			return n.output.Text()
+		if _, rest, found := strings.Cut(n.output.Text(), prefix); found {
+			return prefix + rest
 		}
 		seen = append(seen, n.output.Text())
 	}
-	n.t.Fatalf("no line starts with %q in %q: %v", prefix, seen, n.output.Err())
+	n.t.Fatalf("no line has %q in %q: %v", prefix, seen, n.output.Err())
 	return ""
 }
 
