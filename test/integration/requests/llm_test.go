@@ -163,6 +163,9 @@ var _ = Describe("An LLM service that scales on requests", func() {
 		decode.awaitSleep()
 		prefill.awaitSleep()
 		Expect(prefill.Deployment.Spec.Template.Labels).To(HaveKeyWithValue("llm-d.ai/role", "prefill"))
+		for key, value := range testenv.Await[corev1.Service](env, ns, "m-kserve-prefill-activator-pods").Spec.Selector {
+			Expect(prefill.Deployment.Spec.Template.Labels).To(HaveKeyWithValue(key, value), "it has no other Service in which to see that it has joined")
+		}
 		decode.ask()
 		Eventually(replicasOf(decode.workload)).Should(BeEquivalentTo(1))
 		Eventually(replicasOf(prefill.workload)).Should(BeEquivalentTo(1))

@@ -59,8 +59,9 @@ func (r renderer) requestsTarget(w planned) autoscale.Target {
 		t.TLSSecret, t.ServerName = s.Child(llm.SuffixCertificates), t.Service+"."+s.Namespace+".svc"
 	}
 	pods := w.serving().Labels
-	// Old pods serve until they are replaced, and may have another component.
-	if !r.plan.Rollout.Replacing {
+	// Old pods serve until they are replaced, and may have another component. Prefill's activator must
+	// match its own selector, since it has no other Service in which to see that it has become an endpoint.
+	if !r.plan.Rollout.Replacing && !w.prefill {
 		t.Own = ownkeys.Pick(w.rollout.Labels, []string{llm.LabelComponent, llm.LabelService})
 	}
 	member := labels.Set{llm.LabelName: cmp.Or(pods[llm.LabelName], s.Name), llm.LabelPartOf: llm.PartOf, llm.LabelServing: llm.Serving, llm.LabelRole: w.role}
