@@ -1,5 +1,5 @@
 // Package keys has the private labels, annotations and variables that several programs use.
-// They are stored formats.
+// The labels and annotations are stored formats.
 package keys
 
 import "github.com/quartet-serving/quartet/shared/names"

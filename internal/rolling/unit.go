@@ -32,7 +32,8 @@ type progress struct {
 	Since time.Time `json:"since,omitzero"`
 	// Old names the revisions of the pods that ran before the templates were written.
 	Old []string `json:"old,omitempty"`
-	// Origins has the hash of the pinned templates that each of those was made from.
+	// Origins has the hash of the pinned templates that each of those was made from. Earlier releases
+	// store only Old, which therefore stays.
 	Origins map[string]string `json:"origins,omitempty"`
 	// Ready is how many replicas were ready before the rollout.
 	Ready int32 `json:"ready,omitempty"`
