@@ -13,6 +13,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 )
 
 const profilerFlag = "--pprof-bind-address="
@@ -28,7 +29,7 @@ func offerProfiler(p *process) {
 	Expect(listener.Close()).To(Succeed())
 }
 
-// startProfiles profiles each process until the result is called. A profile's length is set when it
+// startProfiles profiles each controller and the API server until the result is called. A profile's length is set when it
 // starts, so there are many short ones, which `go tool pprof` adds up.
 func (r *rig) startProfiles(ctx context.Context, name string) (finish func()) {
 	if !*profile {
@@ -39,29 +40,35 @@ func (r *rig) startProfiles(ctx context.Context, name string) (finish func()) {
 	Expect(os.MkdirAll(dir, 0o750)).To(Succeed())
 	var finished atomic.Bool
 	var group errgroup.Group
-	for _, p := range r.processes {
-		url, file := "http://"+strings.TrimPrefix(p.Args[0], profilerFlag)+"/debug/pprof/", filepath.Join(dir, string(p.name))
+	follow := func(via *http.Client, host, name string) {
+		url, file := strings.TrimSuffix(host, "/")+"/debug/pprof/", filepath.Join(dir, name)
 		group.Go(func() error {
 			for i := 0; !finished.Load(); i++ {
-				if err := download(ctx, url+"profile?seconds=10", fmt.Sprintf("%s.cpu.%d", file, i)); err != nil {
+				if err := download(ctx, via, url+"profile?seconds=10", fmt.Sprintf("%s.cpu.%d", file, i)); err != nil {
 					return err
 				}
 			}
-			return download(ctx, url+"heap?gc=1", file+".heap")
+			return download(ctx, via, url+"heap?gc=1", file+".heap")
 		})
 	}
+	for _, p := range r.processes {
+		follow(http.DefaultClient, "http://"+strings.TrimPrefix(p.Args[0], profilerFlag), string(p.name))
+	}
+	administrator, err := rest.HTTPClientFor(r.Config)
+	Expect(err).NotTo(HaveOccurred())
+	follow(administrator, r.Config.Host, "kube-apiserver")
 	return func() {
 		finished.Store(true)
 		Expect(group.Wait()).To(Succeed())
 	}
 }
 
-func download(ctx context.Context, url, file string) error {
+func download(ctx context.Context, via *http.Client, url, file string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := via.Do(request)
 	if err != nil {
 		return err
 	}
