@@ -40,13 +40,15 @@ type voice struct {
 	prefix string
 	// conditions are set to False if the controller cannot get far enough to report on the current spec.
 	conditions []string
+	// modelReady is the condition in which another controller reports on the model's pods, or is empty.
+	modelReady string
 }
 
 var voices = map[string]voice{
-	llmstatus.Workload.Name: {"", []string{llmstatus.MainWorkloadReady}},
-	llmstatus.Router.Name:   {"Router", []string{llmstatus.HTTPRoutesReady}},
-	llmstatus.Migrator.Name: {"Pool", nil},
-	"isvc-controller":       {"", []string{"PredictorReady", status.Ready}},
+	llmstatus.Workload.Name: {conditions: []string{llmstatus.MainWorkloadReady}},
+	llmstatus.Router.Name:   {prefix: "Router", conditions: []string{llmstatus.HTTPRoutesReady}, modelReady: llmstatus.WorkloadsReady},
+	llmstatus.Migrator.Name: {prefix: "Pool"},
+	"isvc-controller":       {conditions: []string{"PredictorReady", status.Ready}},
 }
 
 // failures tracks a run of failed reconciles.

@@ -66,7 +66,7 @@ func (d *Driver[S]) ChildHandler() handler.EventHandler {
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, queue watch.Queue) {
 			owners := slices.Compact(slices.Concat(d.Children.Owner(ctx, e.ObjectOld), d.Children.Owner(ctx, e.ObjectNew)))
 			for _, req := range owners {
-				if wait := waitFor(e.ObjectOld, e.ObjectNew, func() bool { return d.starting(ctx, req.NamespacedName) }); wait > 0 {
+				if wait := waitFor(e.ObjectOld, e.ObjectNew, func() awaited { return d.awaited(ctx, req.NamespacedName) }); wait > 0 {
 					d.delays.Add(queue, req, wait)
 				} else {
 					queue.Add(req)
@@ -77,40 +77,59 @@ func (d *Driver[S]) ChildHandler() handler.EventHandler {
 	}
 }
 
+// awaited is what a service still needs before it can be Ready.
+type awaited struct {
+	// ownPods are those of one of this controller's Deployments, and modelPods are another controller's.
+	ownPods, modelPods bool
+}
+
 // waitFor returns how long a child's update may wait. It is zero for one that shows a failure or may
-// change Ready. Starting reports whether the service has a Deployment that is not available yet.
-func waitFor(old, child client.Object, starting func() bool) time.Duration {
-	was, changed := conditionsOf(old), false
+// change Ready.
+func waitFor(old, child client.Object, needs func() awaited) time.Duration {
+	was, changed, available := conditionsOf(old), false, false
 	for conditionType, is := range conditionsOf(child) {
 		switch {
 		case is == was[conditionType]:
 		case conditionType == "Available" && is == conditionFalse && was[conditionType] == "":
 			// Every workload begins like this.
+		case conditionType == "Available" && is == conditionTrue:
+			available = true
 		case conditionType == "Available", conditionType == "ReplicaFailure", is == conditionFalse:
 			return 0
 		default:
 			changed = true
 		}
 	}
-	switch {
-	case !changed || old.GetGeneration() != child.GetGeneration():
+	if !available && (!changed || old.GetGeneration() != child.GetGeneration()) {
 		return mergeWindow
-	case starting():
-		// The update that makes that Deployment available is urgent, and its reconcile sees this one too.
+	}
+	switch still := needs(); {
+	case still.ownPods && !available:
+		// The update that makes that Deployment available does not wait this long, and its reconcile sees this one too.
 		return startWindow
+	case still.modelPods:
+		// If those become ready just now too, two status writes at once would conflict.
+		return mergeWindow
 	}
 	return 0
 }
 
-func (d *Driver[S]) starting(ctx context.Context, key client.ObjectKey) bool {
+func (d *Driver[S]) awaited(ctx context.Context, key client.ObjectKey) awaited {
 	service := watch.Unstructured(d.kind.gvk)
-	if d.Services.Get(ctx, key, service, client.UnsafeDisableDeepCopy) != nil || conditionsOf(service)[status.Ready] == conditionTrue {
-		return false
+	if d.Services.Get(ctx, key, service, client.UnsafeDisableDeepCopy) != nil {
+		return awaited{}
 	}
+	conditions := conditionsOf(service)
 	live, err := d.Children.Observe(ctx, service)
-	return err == nil && slices.ContainsFunc(children.All[*appsv1.Deployment](live), func(child *appsv1.Deployment) bool {
-		return !health.Deployment(child, health.Independent).Serving
-	})
+	if err != nil || conditions[status.Ready] == conditionTrue {
+		return awaited{}
+	}
+	return awaited{
+		modelPods: d.voice.modelReady != "" && conditions[d.voice.modelReady] == conditionFalse,
+		ownPods: slices.ContainsFunc(children.All[*appsv1.Deployment](live), func(child *appsv1.Deployment) bool {
+			return !health.Deployment(child, health.Independent).Serving
+		}),
+	}
 }
 
 const (

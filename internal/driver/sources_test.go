@@ -31,23 +31,26 @@ func TestWhichUpdatesOfAChildAreUrgent(t *testing.T) {
 	rejectedMirror := &pool.Mirror{}
 	must(t, json.Unmarshal([]byte(`{"status": {"parent": [{"conditions": [{"type": "Accepted", "status": "False"}]}]}}`), rejectedMirror))
 	up, down := deployment("Available", "True", 1), deployment("Available", "False", 1)
+	nothing, own, model := awaited{}, awaited{ownPods: true}, awaited{modelPods: true}
 	for name, tc := range map[string]struct {
-		starting   bool
+		needs      awaited
 		old, child client.Object
 		wait       time.Duration
 	}{
-		"a workload loses its pods":                 {false, up, down, 0},
-		"a workload becomes available":              {true, down, up, 0},
-		"only the counts change":                    {false, up, deployment("Available", "True", 2), mergeWindow},
-		"a workload starts":                         {true, &appsv1.Deployment{}, down, mergeWindow},
-		"pods cannot be created":                    {true, down, deployment("ReplicaFailure", "True", 0), 0},
-		"a route is accepted after the pods are up": {false, route(), route("True"), 0},
-		"a route is accepted while they start":      {true, route(), route("True"), startWindow},
-		"the older pool is rejected":                {true, &pool.Mirror{}, rejectedMirror, 0},
-		"one of two gateways rejects it":            {true, route("True", "True"), route("False", "True"), 0},
+		"a workload loses its pods":                 {nothing, up, down, 0},
+		"a workload becomes available":              {own, down, up, 0},
+		"a picker is available before its model":    {model, down, up, mergeWindow},
+		"a picker is lost before its model is up":   {model, up, down, 0},
+		"only the counts change":                    {nothing, up, deployment("Available", "True", 2), mergeWindow},
+		"a workload starts":                         {own, &appsv1.Deployment{}, down, mergeWindow},
+		"pods cannot be created":                    {own, down, deployment("ReplicaFailure", "True", 0), 0},
+		"a route is accepted after the pods are up": {nothing, route(), route("True"), 0},
+		"a route is accepted while they start":      {own, route(), route("True"), startWindow},
+		"the older pool is rejected":                {own, &pool.Mirror{}, rejectedMirror, 0},
+		"one of two gateways rejects it":            {own, route("True", "True"), route("False", "True"), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			same(t, "wait", tc.wait, waitFor(tc.old, tc.child, func() bool { return tc.starting }))
+			same(t, "wait", tc.wait, waitFor(tc.old, tc.child, func() awaited { return tc.needs }))
 		})
 	}
 }

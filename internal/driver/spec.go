@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/statusof"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
-	"github.com/quartet-serving/quartet/shared/status"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
@@ -33,7 +33,7 @@ func (k *KeptSpec) Resolve(ctx context.Context, reader watch.Reader, cfg *config
 	if k == nil {
 		return llm.Resolve(ctx, reader, cfg, stored)
 	}
-	current := status.Of[llmstatus.Status](stored)
+	current := statusof.Stored[llmstatus.Status](stored)
 	next := KeptSpec{service: versionOf(stored), config: cfg, annotations: maps.Clone(current.Annotations)}
 	if !k.matches(ctx, reader, next) {
 		reads := &recorder{Reader: reader}

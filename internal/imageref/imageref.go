@@ -10,6 +10,8 @@ import (
 
 	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/quartet-serving/quartet/internal/memo"
 )
 
 // Ref holds the parts of an image's name as they were written. No default registry or tag is added.
@@ -19,7 +21,14 @@ type Ref struct {
 }
 
 // Parse returns the zero Ref for a malformed name. The kubelet reports that as InvalidImageName.
-func Parse(image string) (ref Ref) {
+func Parse(image string) Ref {
+	return memo.OfText(refs, image, func() Ref { return parse(image) })
+}
+
+// The parser is a long regular expression, and most services use the same few images.
+var refs = memo.New[string, Ref](64)
+
+func parse(image string) (ref Ref) {
 	parsed, _ := reference.Parse(image)
 	if named, ok := parsed.(reference.Named); ok {
 		ref.Repository = named.Name()

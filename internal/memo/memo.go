@@ -22,6 +22,17 @@ func (r Recent[K, V]) Get(key K, compute func() V) V {
 	return result
 }
 
+// maxText keeps what tenants write from filling the memory.
+const maxText = 16 << 10
+
+// OfText is Recent.Get for a function of a text. A long text is not remembered.
+func OfText[V any](r Recent[string, V], text string, compute func() V) V {
+	if len(text) > maxText {
+		return compute()
+	}
+	return r.Get(text, compute)
+}
+
 // Version identifies one stored version of an object.
 type Version struct{ uid, resourceVersion string }
 

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/quartet-serving/quartet/internal/memo"
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
@@ -21,11 +22,16 @@ type Record struct {
 }
 
 // Of returns a child's record. Without a readable one, as on a child that KServe made, every key counts as someone else's.
+// Callers share the lists, and must not change them.
 func Of(child metav1.Object) Record {
-	var r Record
-	_ = json.Unmarshal([]byte(child.GetAnnotations()[Annotation]), &r)
-	return r
+	text := child.GetAnnotations()[Annotation]
+	return memo.OfText(decoded, text, func() (r Record) {
+		_ = json.Unmarshal([]byte(text), &r)
+		return r
+	})
 }
+
+var decoded = memo.New[string, Record](32)
 
 // Encode returns the record of some labels and annotations.
 func Encode(labels, annotations map[string]string) string {

@@ -19,6 +19,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/quartet-serving/quartet/internal/memo"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/internal/templatereads"
 	"github.com/quartet-serving/quartet/shared/decode"
@@ -62,12 +63,24 @@ type Record struct {
 	Packed string `json:"-"`
 }
 
-// Load reads a workload's record, and reports whether it has a usable one.
+// Load reads a workload's record, and reports whether it has a usable one. Callers share its Parts, and must
+// not change them.
 func Load(annotations map[string]string) (Record, bool) {
-	r := Record{Packed: annotations[TemplateAnnotation]}
-	err := json.Unmarshal([]byte(annotations[Annotation]), &r)
-	return r, err == nil && r.Stored != ""
+	d := memo.OfText(decodings, annotations[Annotation], func() (d decoding) {
+		d.err = json.Unmarshal([]byte(annotations[Annotation]), &d.Record)
+		return d
+	})
+	d.Packed = annotations[TemplateAnnotation]
+	return d.Record, d.err == nil && d.Stored != ""
 }
+
+type decoding struct {
+	Record
+	err error
+}
+
+// One reconcile loads a record several times.
+var decodings = memo.New[string, decoding](32)
 
 // Store writes the record on a workload.
 func (r Record) Store(obj metav1.Object) {

@@ -37,9 +37,9 @@ type Parts struct {
 	Sources map[string]Source
 	// Gone reports whether a Source's Name was looked for and not found. It may be nil.
 	Gone func(name string) bool
-	// Aliases are other values of pin.Inputs.Hash for the same inputs. They count only for a workload
-	// that has no Record yet.
-	Aliases []string
+	// Alias returns the first release's value of pin.Inputs.Hash for the same inputs. It is called only for
+	// a workload that has no Record yet, and may be nil.
+	Alias func() string
 }
 
 // Source is an object other than the service.

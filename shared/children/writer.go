@@ -10,10 +10,8 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -26,8 +24,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
-
-const ownerIndex = "service"
 
 // Writer writes one controller's children.
 type Writer struct {
@@ -56,7 +52,7 @@ func NewWriter(a *app.App, owner schema.GroupKind, selector labels.Selector, kin
 			Object:   kind.object,
 			Optional: kind.rules.Optional,
 			Selector: selector,
-			Indexes:  map[string]client.IndexerFunc{ownerIndex: func(obj client.Object) []string { return []string{w.serviceOf(obj)} }},
+			Owner:    w.serviceOf,
 		})})
 	}
 	return w
@@ -113,29 +109,17 @@ func (w *Writer) SourcesFor(h handler.EventHandler) []source.Source {
 
 // Observe returns the owner's children from the cache. Unless the owner is being deleted, they include
 // those that have lost their owner reference: see Adopt. A kind that cannot be listed has none.
-func (w *Writer) Observe(ctx context.Context, owner client.Object) (Set, error) {
+func (w *Writer) Observe(_ context.Context, owner client.Object) (Set, error) {
 	var set Set
 	for _, kind := range w.kinds {
 		if kind.cache.Err() != nil {
 			set.unlisted = append(set.unlisted, kind)
 			continue
 		}
-		list, err := w.newList(kind)
-		if err != nil {
-			return Set{}, err
-		}
-		err = kind.cache.List(ctx, list, client.InNamespace(owner.GetNamespace()),
-			client.MatchingFields{ownerIndex: owner.GetName()}, client.UnsafeDisableDeepCopy)
-		if err == nil {
-			err = meta.EachListItem(list, func(obj runtime.Object) error {
-				if c := (child{kind, obj.(client.Object)}); owner.GetDeletionTimestamp() == nil || metav1.IsControlledBy(c.obj, owner) {
-					set.items = append(set.items, c)
-				}
-				return nil
-			})
-		}
-		if err != nil {
-			return Set{}, fmt.Errorf("list children of kind %s: %w", kind.cache.GroupVersionKind().Kind, err)
+		for _, obj := range kind.cache.Owned(client.ObjectKeyFromObject(owner)) {
+			if owner.GetDeletionTimestamp() == nil || metav1.IsControlledBy(obj, owner) {
+				set.items = append(set.items, child{kind, obj})
+			}
 		}
 	}
 	return set, nil
@@ -146,18 +130,6 @@ func (w *Writer) Cache(obj client.Object) *watch.Cache { return w.kindOf(obj).ca
 
 // With adds a child that the cache does not hold yet.
 func (w *Writer) With(live Set, obj client.Object) Set { return live.with(child{w.kindOf(obj), obj}) }
-
-func (w *Writer) newList(kind *watched) (client.ObjectList, error) {
-	gvk := kind.cache.GroupVersionKind()
-	if _, ok := kind.object.(runtime.Unstructured); ok {
-		return watch.UnstructuredList(gvk), nil
-	}
-	list, err := w.client.Scheme().New(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-	if err != nil {
-		return nil, err
-	}
-	return list.(client.ObjectList), nil
-}
 
 // Sync is Write, followed by the deletion of every other child.
 //

@@ -8,6 +8,7 @@ package expand
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,9 +31,6 @@ const (
 	maxVariables = 100
 )
 
-// assignment matches each place where a variable is set. One action can hold any number of them.
-var assignment = regexp.MustCompile(`\$[\pL\pN_]*\s*(:?=|,\s*\$[\pL\pN_]*\s*:?=)`)
-
 var errOutput = fmt.Errorf("templates produce more than the limit of %d KiB; shorten their output", MaxOutput>>10)
 
 // Options configure an Expander.
@@ -49,9 +47,8 @@ type Expander struct {
 	root   *template.Template
 	data   any
 	sample bool
-	// parsed holds templates by their text, since a route repeats a few of them in every rule.
-	// It is a pointer because Expander was released as a comparable type.
-	parsed *map[string]*template.Template
+	// funcNames lists what AddFuncs has added.
+	funcNames string
 
 	source, output int
 	steps          int64
@@ -59,7 +56,7 @@ type Expander struct {
 
 // New returns an Expander with a full budget. Templates see data's exported fields by their Go names.
 func New(data any, opts Options) *Expander {
-	e := &Expander{data: Plain(data), sample: opts.Sample, parsed: &map[string]*template.Template{}}
+	e := &Expander{data: Plain(data), sample: opts.Sample}
 	missing := "missingkey=error"
 	if opts.MissingIsEmpty {
 		missing = "missingkey=zero"
@@ -69,7 +66,10 @@ func New(data any, opts Options) *Expander {
 }
 
 // AddFuncs adds functions. Each must Pay or Spend for work that grows with its arguments.
-func (e *Expander) AddFuncs(funcs template.FuncMap) { e.root.Funcs(funcs) }
+func (e *Expander) AddFuncs(funcs template.FuncMap) {
+	e.root.Funcs(funcs)
+	e.funcNames += fmt.Sprint(slices.Sorted(maps.Keys(funcs)))
+}
 
 // SetData changes what templates see, and keeps what is left of the budget.
 func (e *Expander) SetData(data any) { e.data = Plain(data) }
@@ -91,31 +91,6 @@ func (e *Expander) String(text string) (string, error) {
 		return "", tidy(err)
 	}
 	return out.text.String(), nil
-}
-
-func (e *Expander) parse(text string) (*template.Template, error) {
-	if t, ok := (*e.parsed)[text]; ok {
-		return t, nil
-	}
-	if strings.Count(text, "{{") > maxActions {
-		return nil, fmt.Errorf("the string has more than the limit of %d template actions; split it", maxActions)
-	}
-	// Counting spares most strings the regular expression.
-	if strings.Count(text, "=") > maxVariables && len(assignment.FindAllStringIndex(text, maxVariables+1)) > maxVariables {
-		return nil, fmt.Errorf("the string sets variables more than the limit of %d times; split it", maxVariables)
-	}
-	t, err := e.root.New("t").Parse(text)
-	if err != nil {
-		return nil, tidy(err)
-	}
-	if len(t.Templates()) > 1 {
-		return nil, errCalls
-	}
-	if _, err := meter(t.Root); err != nil {
-		return nil, err
-	}
-	(*e.parsed)[text] = t
-	return t, nil
 }
 
 // Tree renders every string value in decoded JSON, one by one, so that no output can break out of

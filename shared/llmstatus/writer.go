@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/quartet-serving/quartet/internal/statusof"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/status"
@@ -58,7 +59,7 @@ func (o Owner) Wakes(reads func(*Status) any) predicate.Predicate {
 			!maps.Equal(old.GetLabels(), updated.GetLabels()) || !slices.Equal(old.GetFinalizers(), updated.GetFinalizers()) {
 			return true
 		}
-		before, after := status.Of[Status](old), status.Of[Status](updated)
+		before, after := statusof.Stored[Status](old), statusof.Stored[Status](updated)
 		return !reflect.DeepEqual(o.Part(before), o.Part(after)) || !summarized(after) ||
 			(reads != nil && !reflect.DeepEqual(reads(before), reads(after)))
 	}}

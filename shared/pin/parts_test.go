@@ -33,7 +33,7 @@ func TestWhoseChangeRolls(t *testing.T) {
 		ownEdit      step = func(w *world) { w.in.Hash, w.in.Parts.Own = HashInputs("edited"), "edited" }
 		block        step = func(w *world) { w.in.Blocked, w.rendered = true, deployment("") }
 		unblock      step = func(w *world) { w.in.Blocked = false }
-		alias        step = func(w *world) { w.in.Parts.Aliases = []string{HashInputs("", "own", "old")} }
+		alias        step = func(w *world) { w.in.Parts.Alias = func() string { return HashInputs("", "own", "old") } }
 		firstRelease step = func(w *world) {
 			r, _ := load(w.live.Annotations)
 			r.Parts = nil

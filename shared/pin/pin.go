@@ -8,7 +8,6 @@ package pin
 import (
 	"encoding/json"
 	"maps"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -164,7 +163,7 @@ func (r record) compare(in Inputs) podinputs.Change {
 	case in.Parts == nil:
 		return podinputs.Change{Edited: differs}
 	case r.Parts == nil:
-		return podinputs.Change{Edited: differs && !slices.Contains(in.Parts.Aliases, r.Inputs), Record: in.Parts.Record()}
+		return podinputs.Change{Edited: differs && (in.Parts.Alias == nil || in.Parts.Alias() != r.Inputs), Record: in.Parts.Record()}
 	}
 	change := in.Parts.Since(r.Parts)
 	change.Edited = change.Edited && differs

@@ -16,10 +16,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/statusof"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
@@ -29,14 +29,7 @@ const maxAttempts = 6
 
 // Of decodes an object's status, whatever the state of its spec. A status that does not decode
 // counts as empty, and the next write replaces it.
-func Of[S any](obj *unstructured.Unstructured) *S {
-	status := new(S)
-	content, _ := obj.Object["status"].(map[string]any)
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(content, status) != nil {
-		return new(S)
-	}
-	return status
-}
+func Of[S any](obj *unstructured.Unstructured) *S { return statusof.Decode[S](obj) }
 
 // Writer writes statuses of type S.
 type Writer[S any] struct {
@@ -74,8 +67,7 @@ func (w Writer[S]) Write(ctx context.Context, obj *unstructured.Unstructured, up
 }
 
 func (w Writer[S]) attempt(ctx context.Context, latest *unstructured.Unstructured, update func(*S)) (Change[S], error) {
-	before := Of[S](latest)
-	after := copyOf(before, latest)
+	before, after := statusof.Stored[S](latest), statusof.Stored[S](latest)
 	update(after)
 	settle(w.Common(before).Conditions, w.Common(after).Conditions, metav1.Now())
 	if reflect.DeepEqual(before, after) {
@@ -94,14 +86,6 @@ func (w Writer[S]) attempt(ctx context.Context, latest *unstructured.Unstructure
 	}
 	w.Cache.AwaitWrite(ctx, written)
 	return Change[S]{before, after}, nil
-}
-
-// copyOf spares a second decoding of the statuses that can copy themselves, as those of our API do.
-func copyOf[S any](decoded *S, obj *unstructured.Unstructured) *S {
-	if s, ok := any(decoded).(interface{ DeepCopy() *S }); ok {
-		return s.DeepCopy()
-	}
-	return Of[S](obj)
 }
 
 // difference returns a merge patch. Only the objects among the changed fields have to be compared in depth,

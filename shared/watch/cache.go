@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -44,7 +45,9 @@ type Cache struct {
 type informerCache struct {
 	cache.Cache
 	informer cache.Informer
-	stopped  func() error
+	// stores has one member for each watched namespace, or one for all.
+	stores  []toolscache.Indexer
+	stopped func() error
 }
 
 // Unstructured returns an empty object of a kind that is not decoded in the cache.
@@ -81,6 +84,32 @@ func (c *Cache) List(ctx context.Context, list client.ObjectList, opts ...client
 		return meta.SetList(list, nil)
 	}
 	return live.List(ctx, list, opts...)
+}
+
+// ownerIndex has the keys namespace/name, where the name is from Kind.Owner.
+const ownerIndex = "owner"
+
+// Owned returns the objects that Kind.Owner gives to an owner. They are the cache's own, and must not be
+// changed. Each reconcile asks this of every kind of child, and List takes several times as long.
+func (c *Cache) Owned(owner client.ObjectKey) (owned []client.Object) {
+	live := c.current()
+	if live == nil {
+		return nil
+	}
+	key := owner.String()
+	for _, store := range live.stores {
+		// The only error is that of a kind without an Owner, which owns nothing.
+		items, _ := store.ByIndex(ownerIndex, key)
+		for _, item := range items {
+			owned = append(owned, item.(client.Object))
+		}
+	}
+	return owned
+}
+
+func (c *Cache) ownerKeys(item any) ([]string, error) {
+	obj := item.(client.Object)
+	return []string{client.ObjectKey{Namespace: obj.GetNamespace(), Name: c.Owner(obj)}.String()}, nil
 }
 
 // Source feeds the cache's events to a controller, whenever the kind is served.
@@ -157,7 +186,17 @@ func (c *Cache) current() *informerCache {
 func (c *Cache) start(ctx context.Context) error {
 	syncCtx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	informers, err := cache.New(c.set.mgr.GetConfig(), c.options(abort))
+	var stores []toolscache.Indexer
+	opts := c.options(abort)
+	opts.NewInformer = func(lw toolscache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+		if c.Owner != nil {
+			indexers[ownerIndex] = c.ownerKeys
+		}
+		informer := c.newInformer(lw, obj, resync, indexers)
+		stores = append(stores, informer.GetIndexer())
+		return informer
+	}
+	informers, err := cache.New(c.set.mgr.GetConfig(), opts)
 	if err != nil {
 		return err
 	}
@@ -183,7 +222,7 @@ func (c *Cache) start(ctx context.Context) error {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.live = &informerCache{Cache: informers, informer: informer, stopped: ctx.Err}
+	c.live = &informerCache{Cache: informers, informer: informer, stores: stores, stopped: ctx.Err}
 	if c.tracked {
 		if _, err := informer.AddEventHandler(c.enqueueReaders()); err != nil {
 			return err
@@ -209,7 +248,6 @@ func (c *Cache) options(abort func(error)) cache.Options {
 		DefaultLabelSelector:        c.Selector,
 		DefaultFieldSelector:        c.Fields,
 		DefaultTransform:            c.shrink,
-		NewInformer:                 c.newInformer,
 		DefaultWatchErrorHandler: func(ctx context.Context, r *toolscache.Reflector, err error) {
 			c.lastListErr.Store(&err)
 			if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {

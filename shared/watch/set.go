@@ -58,6 +58,8 @@ type Kind struct {
 	Fields    fields.Selector
 	Transform toolscache.TransformFunc
 	Indexes   map[string]client.IndexerFunc
+	// Owner returns the name by which Cache.Owned finds an object in its namespace. It may be nil.
+	Owner func(client.Object) string
 	// Matters limits which updates enqueue an object's readers. If it is nil, all do.
 	Matters func(old, updated client.Object) bool
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
+	"github.com/quartet-serving/quartet/internal/statusof"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
@@ -85,7 +86,7 @@ func toRollingService(services *watch.Cache) handler.MapFunc {
 			if services.Get(ctx, request.NamespacedName, service) != nil {
 				return true
 			}
-			conditions := status.Of[api.Status](service).Conditions
+			conditions := statusof.Stored[report.Status](service).Conditions
 			starting := service.GetGeneration() <= 1 && !status.IsTrue(conditions, status.Ready)
 			return starting || status.IsTrue(conditions, history.Condition)
 		})
@@ -115,7 +116,7 @@ var runtimeErrors = []string{runtimes.NotRecognized, runtimes.Disabled, runtimes
 
 func runtimeKeys(obj client.Object) (keys []string) {
 	service := obj.(*unstructured.Unstructured)
-	s := status.Of[report.Status](service)
+	s := statusof.Stored[report.Status](service)
 	if s.ServingRuntimeName != "" {
 		keys = append(keys, v1alpha1.ServingRuntimeKind.Kind+"/"+s.ServingRuntimeName)
 	}
@@ -140,7 +141,7 @@ func runtimeHandler(services *watch.Cache) handler.EventHandler {
 	enqueue := func(ctx context.Context, queue watch.Queue, runtime client.Object, held bool, keys ...string) {
 		for _, key := range append(keys, waitingKey, runtime.GetObjectKind().GroupVersionKind().Kind+"/"+runtime.GetName()) {
 			for _, service := range list(ctx, services, client.InNamespace(runtime.GetNamespace()), client.MatchingFields{runtimeIndex: key}) {
-				if held || !names.OptedOut(&service) || !status.IsTrue(status.Of[report.Status](&service).Conditions, status.Ready) {
+				if held || !names.OptedOut(&service) || !status.IsTrue(statusof.Stored[report.Status](&service).Conditions, status.Ready) {
 					queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&service)})
 				}
 			}

@@ -22,6 +22,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
 	"github.com/quartet-serving/quartet/internal/modelcache"
 	"github.com/quartet-serving/quartet/internal/podneeds"
+	"github.com/quartet-serving/quartet/internal/statusof"
 	"github.com/quartet-serving/quartet/internal/visibility"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -108,7 +109,7 @@ func Observe(ctx context.Context, reader watch.Reader, loader *config.Loader, st
 	if err != nil {
 		return nil, err
 	}
-	o := &Observed{Live: live, Stored: stored, Previous: status.Of[v1beta1.InferenceServiceStatus](stored), Config: cfg, Stopped: names.Stopped(stored)}
+	o := &Observed{Live: live, Stored: stored, Previous: statusof.Stored[v1beta1.InferenceServiceStatus](stored), Config: cfg, Stopped: names.Stopped(stored)}
 	if err := o.readMode(ctx, reader); err != nil {
 		return nil, err
 	}

@@ -124,7 +124,7 @@ func (r *renderer) inputs(part Part, w *pods.Workloads) pin.Inputs {
 	})
 	if live := r.Deployment(c.Name); live != nil {
 		// The first release hashed the keys of tools too, and one chart may both change those and upgrade Quartet.
-		parts.Aliases = []string{pin.HashInputs(append(own(&live.Spec.Template), ofRuntime...)...)}
+		parts.Alias = func() string { return pin.HashInputs(append(own(&live.Spec.Template), ofRuntime...)...) }
 	}
 	return pin.Inputs{
 		Hash: pin.HashInputs(append(own(nil), ofRuntime...)...), Parts: parts, Metadata: r.Service.MetadataInputs(c, runtime), Rollout: r.rollout(),

@@ -12,6 +12,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/internal/driver"
+	"github.com/quartet-serving/quartet/internal/statusof"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
@@ -54,7 +55,7 @@ func observe(ctx context.Context, service *driver.Service, loader *config.Loader
 	if err != nil {
 		return nil, err
 	}
-	s := status.Of[llmstatus.Status](stored)
+	s := statusof.Stored[llmstatus.Status](stored)
 	o := &observed{
 		stored:     stored,
 		now:        now,

@@ -113,7 +113,7 @@ func (r *rendering) pinPicker(d *appsv1.Deployment, in pluginconfig.Input) {
 		// In the first release, a preset's plugin config brought no tokenizer.
 		released := in
 		released.TokenizerURL = ""
-		parts.Aliases = []string{pin.HashInputs(inputs(released)...)}
+		parts.Alias = func() string { return pin.HashInputs(inputs(released)...) }
 		r.pin(d, parts, inputs(in)...)
 	}
 	rendered, live := d.DeepCopy(), children.Get[appsv1.Deployment](r.live, d.Name)

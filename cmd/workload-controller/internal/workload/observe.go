@@ -22,6 +22,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/modelcache"
 	"github.com/quartet-serving/quartet/internal/podneeds"
 	"github.com/quartet-serving/quartet/internal/rolling"
+	"github.com/quartet-serving/quartet/internal/statusof"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -94,7 +95,7 @@ type Observed struct {
 // Observe reads what a service depends on. Problems are part of the answer; an error is a failure to look.
 func Observe(ctx context.Context, reader watch.Reader, loader *config.Loader, stored *unstructured.Unstructured, live Live) (*Observed, error) {
 	seen := &Observed{
-		Live: live, Stored: stored, Previous: status.Of[llmstatus.Status](stored), Stopped: names.Stopped(stored),
+		Live: live, Stored: stored, Previous: statusof.Stored[llmstatus.Status](stored), Stopped: names.Stopped(stored),
 		Credentials: map[slot]storage.Credentials{}, BadInputs: map[slot]error{}, Absent: map[slot]*problem.Problem{},
 	}
 	seen.PresetNames = llm.PinnedNames(seen.Previous.Annotations)
