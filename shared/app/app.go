@@ -69,7 +69,9 @@ func (a *App) Control(name string, r reconcile.Reconciler, sources ...source.Sou
 	}
 	b := builder.ControllerManagedBy(a).Named(name).WatchesRawSource(tracker).WithOptions(controller.Options{
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](minBackoff, maxBackoff),
-		NewQueue:    newFairQueue,
+		NewQueue: func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+			return newFairQueue(name, limiter, a.GetControllerOptions().MaxConcurrentReconciles)
+		},
 	})
 	for _, src := range sources {
 		b = b.WatchesRawSource(logTriggers(a.GetLogger().WithValues("controller", name), src))

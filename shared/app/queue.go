@@ -14,8 +14,8 @@ import (
 
 const (
 	// frontShare is how many of a namespace's objects may wait or run at full priority. It is half the
-	// default workers, so that a namespace that never rests cannot starve the back of the queue either.
-	frontShare = 4
+	// workers that pacedQueue uses by default, so that a namespace that never rests cannot starve the back of the queue.
+	frontShare = 2
 	// backPriority still comes before the unchanged objects of a start.
 	backPriority = handler.LowPriority / 2
 	// A reconcile that is put off for longer than this is in no hurry. The queue keeps an object's highest
@@ -33,12 +33,12 @@ type fairQueue struct {
 	front map[string]map[string]bool
 }
 
-func newFairQueue(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+func newFairQueue(name string, limiter workqueue.TypedRateLimiter[reconcile.Request], workers int) *fairQueue {
 	return &fairQueue{
 		front: map[string]map[string]bool{},
-		PriorityQueue: priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) {
+		PriorityQueue: newPacedQueue(priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) {
 			o.RateLimiter, o.Log = limiter, log.Log.WithValues("controller", name)
-		}),
+		}), workers),
 	}
 }
 

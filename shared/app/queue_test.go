@@ -32,13 +32,13 @@ func TestABacklogWaitsBehindOtherNamespaces(t *testing.T) {
 		want string
 	}{
 		"a neighbour passes all but the first few": {
-			func(q *fairQueue) { add(q, "a1 a2 a3 a4 a5 a6 b1") }, "a1 a2 a3 a4 b1 a5 a6",
+			func(q *fairQueue) { add(q, "a1 a2 a3 a4 b1") }, "a1 a2 b1 a3 a4",
 		},
 		"a stop passes its own namespace's backlog too": {
 			func(q *fairQueue) {
 				add(q, "a1 a2 a3 a4 a5 b1")
 				q.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, requestsOf("a6")...)
-			}, "a6 a1 a2 a3 a4 b1 a5",
+			}, "a6 a1 a2 b1 a3 a4 a5",
 		},
 		"a repeated event takes one place": {
 			func(q *fairQueue) { add(q, "a1 a1 a1 a1 a1 a2 b1") }, "a1 a2 b1",
@@ -46,8 +46,8 @@ func TestABacklogWaitsBehindOtherNamespaces(t *testing.T) {
 		"a distant renewal is no way to the front": {
 			func(q *fairQueue) {
 				q.AddAfter(requestsOf("a5")[0], time.Hour)
-				add(q, "a1 a2 a3 a4 a5 b1")
-			}, "a1 a2 a3 a4 b1 a5",
+				add(q, "a1 a2 a5 b1")
+			}, "a1 a2 b1 a5",
 		},
 		"the unchanged objects of a start come last": {
 			func(q *fairQueue) {
@@ -55,19 +55,19 @@ func TestABacklogWaitsBehindOtherNamespaces(t *testing.T) {
 				add(q, "a1 a2 a3 a4 a5")
 			}, "a1 a2 a3 a4 a5 b1",
 		},
-		"an object that is woken while it runs keeps its place": {
+		"an object that is enqueued while it runs keeps its place": {
 			func(q *fairQueue) {
 				add(q, "a1")
 				running, _ := q.Get()
-				add(q, "a2 a3 a4 a1")
+				add(q, "a2 a1")
 				q.Done(running)
 				add(q, "a5 b1")
-			}, "a2 a3 a4 a1 b1 a5",
+			}, "a2 a1 b1 a5",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				q := newFairQueue("", nil).(*fairQueue)
+				q := newFairQueue("", nil, 1)
 				defer q.ShutDown()
 				test.fill(q)
 				var got []string

@@ -17,7 +17,7 @@ import (
 	"github.com/quartet-serving/quartet/test/testenv"
 )
 
-// bareWorkers equals a controller's default number of workers.
+// bareWorkers equals a controller's default for --workers.
 const bareWorkers = 8
 
 // Two variants of fleet.LLM have names of their own.
