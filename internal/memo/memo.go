@@ -33,8 +33,9 @@ func OfText[V any](r Recent[string, V], text string, compute func() V) V {
 	return r.Get(text, compute)
 }
 
-// Version identifies one stored version of an object.
-type Version struct{ uid, resourceVersion string }
+// Version identifies one stored version of an object. The name tells apart the copies that someone has
+// made of an exported file, which keep the UID and the resource version.
+type Version struct{ namespace, name, uid, resourceVersion string }
 
 // OfObject is Recent.Get for a function of a stored object. An object that was read from a file may have
 // no version to go by, and is then not remembered.
@@ -42,5 +43,5 @@ func OfObject[V any](r Recent[Version, V], obj metav1.Object, compute func() V) 
 	if obj.GetUID() == "" || obj.GetResourceVersion() == "" {
 		return compute()
 	}
-	return r.Get(Version{string(obj.GetUID()), obj.GetResourceVersion()}, compute)
+	return r.Get(Version{obj.GetNamespace(), obj.GetName(), string(obj.GetUID()), obj.GetResourceVersion()}, compute)
 }

@@ -31,8 +31,7 @@ func newPacedQueue(queue priorityqueue.PriorityQueue[reconcile.Request], workers
 
 func (q *pacedQueue) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconcile.Request) {
 	q.PriorityQueue.AddWithOpts(opts, requests...)
-	// Only a stop asks for more than the default priority.
-	if ptr.Deref(opts.Priority, 0) > 0 {
+	if isStop(ptr.Deref(opts.Priority, 0)) && !isRetry(opts) {
 		select {
 		case q.stops <- struct{}{}:
 		default:
@@ -47,9 +46,9 @@ func (q *pacedQueue) GetWithPriority() (r reconcile.Request, priority int, shutd
 	case q.turns <- struct{}{}:
 	}
 	endTurn := sync.OnceFunc(func() { <-q.turns })
-	if r, priority, shutdown = q.PriorityQueue.GetWithPriority(); shutdown {
+	if r, priority, shutdown = q.PriorityQueue.GetWithPriority(); shutdown || isStop(priority) {
 		endTurn()
-		return r, priority, true
+		return r, priority, shutdown
 	}
 	slow := time.AfterFunc(slowAfter, endTurn)
 	q.finish.Store(r, func() {

@@ -51,10 +51,8 @@ func (q *fairQueue) AddAfter(r reconcile.Request, after time.Duration) {
 func (q *fairQueue) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconcile.Request) {
 	asked := ptr.Deref(opts.Priority, 0)
 	for _, r := range requests {
-		// A prompt retry keeps the priority of the reconcile that asked for it.
-		retry := opts.RateLimited || opts.After > 0
-		// Only a stop asks for more than the default. It needs no place, since it only undoes work that had one.
-		needsPlace := !retry && asked <= 0
+		// A prompt retry keeps the priority of the reconcile that asked for it. A stop only undoes work that had a place.
+		needsPlace := !isRetry(opts) && !isStop(asked)
 		opts.Priority = &asked
 		if asked > backPriority && (opts.After > urgentDelay || (needsPlace && !q.takePlace(r))) {
 			opts.Priority = new(backPriority)
@@ -62,6 +60,11 @@ func (q *fairQueue) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconcil
 		q.PriorityQueue.AddWithOpts(opts, r)
 	}
 }
+
+// isStop relies on nothing else asking for more than the default priority.
+func isStop(priority int) bool { return priority > 0 }
+
+func isRetry(opts priorityqueue.AddOpts) bool { return opts.RateLimited || opts.After > 0 }
 
 func (q *fairQueue) takePlace(r reconcile.Request) bool {
 	q.mu.Lock()

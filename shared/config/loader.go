@@ -39,7 +39,7 @@ var ErrMissing = errors.New("the ConfigMap existed before")
 func (l *Loader) Load(ctx context.Context, reader client.Reader) (*Config, error) {
 	var configMap corev1.ConfigMap
 	key := client.ObjectKey{Namespace: l.Namespace, Name: Name}
-	if err := reader.Get(ctx, key, &configMap, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+	if err := reader.Get(ctx, key, &configMap); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("read ConfigMap %s: %w", key, err)
 	} else if errors.Is(err, ErrMissing) {
 		configMap.ResourceVersion = missing

@@ -195,3 +195,17 @@ func FuzzString(f *testing.F) {
 		}
 	})
 }
+
+func TestASharedTemplateRunsWithEachExpandersOwnFunctionsAndData(t *testing.T) {
+	const text = "{{ greet }} {{ .Name }}"
+	for _, word := range []string{"hello", "goodbye"} {
+		e := New(struct{ Name string }{word}, Options{})
+		e.AddFuncs(map[string]any{"greet": func() string { return word }})
+		if got, err := e.String(text); err != nil || got != word+" "+word {
+			t.Errorf("got %q, %v; want %q twice", got, err, word)
+		}
+	}
+	if _, err := New(pod, Options{Sample: true}).String(text); err == nil || !strings.Contains(err.Error(), `"greet" not defined`) {
+		t.Errorf("without the function, got the error %v", err)
+	}
+}
