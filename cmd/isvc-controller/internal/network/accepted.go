@@ -1,15 +1,12 @@
 package network
 
 import (
-	"cmp"
-	"fmt"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/shared/parentref"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
@@ -17,15 +14,16 @@ import (
 const ParentStatusNotAvailable = "ParentStatusNotAvailable"
 
 // Verdict returns nil once the route's own Gateway has accepted and resolved its current spec.
-// Lags is true if the Gateway has done so only for an earlier one.
+// Lags is true if the Gateway has done so only for an earlier one. Unlike for an LLMInferenceService, any
+// condition that is False counts, and gives its own reason, because KServe reports it so.
 func Verdict(route *gatewayv1.HTTPRoute, title string) (failure *problem.Problem, lags bool) {
 	var gateway string
 	if parents := route.Spec.ParentRefs; len(parents) > 0 {
-		gateway = parentName(parents[0], route)
+		gateway = parentref.Of(parents[0], route.Namespace).String()
 	}
 	var conditions []metav1.Condition
 	for _, parent := range route.Status.Parents {
-		if parentName(parent.ParentRef, route) == gateway {
+		if parentref.Of(parent.ParentRef, route.Namespace).String() == gateway {
 			conditions = append(conditions, parent.Conditions...)
 		}
 	}
@@ -49,8 +47,4 @@ func Verdict(route *gatewayv1.HTTPRoute, title string) (failure *problem.Problem
 		return silent, true
 	}
 	return nil, false
-}
-
-func parentName(ref gatewayv1.ParentReference, route *gatewayv1.HTTPRoute) string {
-	return fmt.Sprintf("%s %s/%s", ptr.Deref(ref.Kind, "Gateway"), cmp.Or(string(ptr.Deref(ref.Namespace, "")), route.Namespace), ref.Name)
 }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
+	"github.com/quartet-serving/quartet/internal/keda"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
@@ -47,7 +48,7 @@ func (in Input) collector() (client.Object, error) {
 	settings := in.Config.OpenTelemetryCollector
 	port := cmp.Or(in.Annotations[pods.MetricsPortAnnotation], strconv.Itoa(pods.DefaultPort))
 	label := func(key, value string) node { return node{"action": "upsert", "key": key, "value": value} }
-	return in.object(CollectorKind, &collectorSpec{
+	return keda.Object(CollectorKind, in.Meta, &collectorSpec{
 		Mode: "sidecar", Resources: settings.Resources,
 		Env: []corev1.EnvVar{{Name: "QUARTET_POD", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}}},
 		Config: node{

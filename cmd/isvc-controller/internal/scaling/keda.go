@@ -7,9 +7,6 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -19,7 +16,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/problem"
-	"github.com/quartet-serving/quartet/shared/watch"
 )
 
 // scaledObjectSpec is the part of KEDA's API that is written here.
@@ -78,7 +74,7 @@ func (in Input) keda() (plan Plan, err error) {
 		return plan, problem.New(problem.CRDNotInstalled, "the cluster does not serve ScaledObject (keda.sh/v1alpha1); install KEDA, or change the annotation %s",
 			isvc.AutoscalerClassAnnotation)
 	}
-	if plan.Scaler, err = in.object(children.ScaledObjectKind, spec); err != nil {
+	if plan.Scaler, err = keda.Object(children.ScaledObjectKind, in.Meta, spec); err != nil {
 		return plan, err
 	}
 	plan.Collector, err = in.collector()
@@ -155,18 +151,4 @@ func (in Input) podTrigger(m *v1beta1.PodMetricSource, path *field.Path) (trigge
 func decimal(q *resource.Quantity) string {
 	value, _ := strconv.ParseFloat(q.AsDec().String(), 64) // A decimal always parses.
 	return strconv.FormatFloat(value, 'f', -1, 64)
-}
-
-func (in Input) object(kind schema.GroupVersionKind, spec any) (*unstructured.Unstructured, error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
-	if err != nil {
-		return nil, fmt.Errorf("encode %s %s: %w", kind.Kind, in.Meta.Name, err)
-	}
-	obj := watch.Unstructured(kind)
-	obj.SetNamespace(in.Meta.Namespace)
-	obj.SetName(in.Meta.Name)
-	obj.SetLabels(in.Meta.Labels)
-	obj.SetAnnotations(in.Meta.Annotations)
-	obj.Object["spec"] = content
-	return obj, nil
 }

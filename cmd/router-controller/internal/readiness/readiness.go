@@ -16,6 +16,7 @@ import (
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/parentref"
 )
 
@@ -148,7 +149,7 @@ func evaluate(gateway, subject string, generation int64, conditions []metav1.Con
 	var findings []Finding
 	for _, conditionType := range needed {
 		switch c := meta.FindStatusCondition(conditions, conditionType); {
-		case c != nil && c.ObservedGeneration > 0 && c.ObservedGeneration < generation:
+		case c != nil && !health.Current(c.ObservedGeneration, generation):
 			findings = append(findings, Finding{Lagging, fmt.Sprintf("%s has not reported on the latest change to %s", gateway, subject)})
 		case c == nil || c.Status == metav1.ConditionUnknown:
 			findings = append(findings, Finding{Silent, fmt.Sprintf("%s has not reported %s on %s", gateway, conditionType, subject)})

@@ -8,8 +8,6 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
@@ -143,17 +141,7 @@ func (r renderer) scaledObject(s side, target autoscalingv2.CrossVersionObjectRe
 		spec.Advanced.HorizontalPodAutoscalerConfig = cmp.Or(spec.Advanced.HorizontalPodAutoscalerConfig, &v1alpha2.KEDAHPAConfig{})
 		spec.Advanced.HorizontalPodAutoscalerConfig.Name = name
 	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec)
-	if err != nil {
-		return nil, problem.New(problem.InvalidSpec, "spec.%s cannot be encoded: %v", s.field("scaling"), err)
-	}
-	obj := &unstructured.Unstructured{Object: map[string]any{"spec": content}}
-	obj.SetGroupVersionKind(children.ScaledObjectKind)
-	obj.SetNamespace(meta.Namespace)
-	obj.SetName(meta.Name)
-	obj.SetLabels(meta.Labels)
-	obj.SetAnnotations(meta.Annotations)
-	return obj, nil
+	return keda.Object(children.ScaledObjectKind, meta, &spec)
 }
 
 func (r renderer) wvaTrigger(variant string) (v1alpha2.KEDATrigger, error) {
