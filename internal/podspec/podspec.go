@@ -56,6 +56,17 @@ func HasVolume(pod *corev1.PodSpec, name string) bool {
 	return slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == name })
 }
 
+// VolumeOfClaim returns the name of a volume through which the pod can use a claim, or nothing. Use it before
+// adding one: some kubelets never start a pod that names a claim twice.
+func VolumeOfClaim(pod *corev1.PodSpec, claim string, readOnly bool) string {
+	for _, volume := range pod.Volumes {
+		if pvc := volume.PersistentVolumeClaim; pvc != nil && pvc.ClaimName == claim && (readOnly || !pvc.ReadOnly) {
+			return volume.Name
+		}
+	}
+	return ""
+}
+
 // AddMount adds a mount unless its path is taken, and returns the name of the volume that is now there.
 func AddMount(c *corev1.Container, mount corev1.VolumeMount) string {
 	wanted := path.Clean(mount.MountPath)

@@ -59,10 +59,7 @@ func (b *builder) addDownloadAreas(sources []source) ([]corev1.VolumeMount, erro
 	return areas, nil
 }
 
-// initializerMounts are the download areas, writable.
-//
-// A runtime cannot make a mount point inside a read-only volume, so a server with /mnt read-only and a claim at
-// /mnt/lora/a would never start. The kubelet does create a subPath, so each such directory is named as one here.
+// initializerMounts are the download areas, writable, and the mount points of the other sources.
 func (b *builder) initializerMounts(areas []corev1.VolumeMount) []corev1.VolumeMount {
 	var mounts []corev1.VolumeMount
 	isArea := map[string]bool{}
@@ -71,18 +68,41 @@ func (b *builder) initializerMounts(areas []corev1.VolumeMount) []corev1.VolumeM
 		mounts = append(mounts, corev1.VolumeMount{Name: area.Name, MountPath: area.MountPath})
 	}
 	for _, inner := range b.mounts {
-		var outer corev1.VolumeMount
-		for _, area := range areas {
-			if below(inner.MountPath, area.MountPath) && len(area.MountPath) > len(outer.MountPath) {
-				outer = area
-			}
-		}
-		if outer.ReadOnly && !isArea[inner.MountPath] {
-			subPath := strings.TrimPrefix(inner.MountPath, outer.MountPath+"/")
-			mounts = append(mounts, corev1.VolumeMount{Name: outer.Name, MountPath: inner.MountPath, SubPath: subPath})
+		if point, needed := mountPoint(inner.MountPath, areas); needed && !isArea[inner.MountPath] {
+			mounts = append(mounts, point)
 		}
 	}
 	return mounts
+}
+
+// mountPoint returns a mount that creates a directory in a read-only area, if it lies in one.
+//
+// A runtime cannot make a mount point inside a read-only volume, so a server with /mnt read-only and a claim at
+// /mnt/lora/a would never start. The kubelet does create a subPath, so the initializer names the directory as one.
+func mountPoint(directory string, areas []corev1.VolumeMount) (mount corev1.VolumeMount, needed bool) {
+	var outer corev1.VolumeMount
+	for _, area := range areas {
+		if below(directory, area.MountPath) && len(area.MountPath) > len(outer.MountPath) {
+			outer = area
+		}
+	}
+	return corev1.VolumeMount{Name: outer.Name, MountPath: directory, SubPath: strings.TrimPrefix(directory, outer.MountPath+"/")}, outer.ReadOnly
+}
+
+// addOtherMountPoints is for the mounts that the consumers came with. One within a download may cover a
+// file that the download brings, and a directory must not take that file's place.
+func (b *builder) addOtherMountPoints(initializer *corev1.Container, downloads []source, areas []corev1.VolumeMount) {
+	for _, i := range b.consumers {
+		for _, m := range b.pod.Containers[i].VolumeMounts {
+			directory := path.Clean(m.MountPath)
+			overlaps := func(s source) bool {
+				return directory == s.Path || below(directory, s.Path) || below(s.Path, directory)
+			}
+			if point, needed := mountPoint(directory, areas); needed && !slices.ContainsFunc(downloads, overlaps) {
+				podspec.AddMount(initializer, point)
+			}
+		}
+	}
 }
 
 // takeOwnInitializer removes and returns the user's init container of our name, if there is one.
@@ -133,6 +153,7 @@ func (b *builder) addInitializer(downloads []source, areas []corev1.VolumeMount,
 		boundXetBuffer(&c)
 		b.moveHubCache(&c)
 	}
+	b.addOtherMountPoints(&c, downloads, areas)
 	// The stock image is known not to run as root. Someone else's may, and must still start.
 	stock := c.Image == b.Config.StorageInitializer.Image || isStockInitializer(imageref.Parse(c.Image))
 	restrict(b.pod, &c, stock)

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -51,7 +50,7 @@ func restrict(pod *corev1.PodSpec, c *corev1.Container, nonRoot bool) {
 		return
 	}
 	own.Capabilities = cmp.Or(own.Capabilities, &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}})
-	if added := own.Capabilities.Add; !slices.Contains(added, "SYS_ADMIN") && !slices.Contains(added, "CAP_SYS_ADMIN") {
+	if !podspec.Escalates(own) {
 		own.AllowPrivilegeEscalation = cmp.Or(own.AllowPrivilegeEscalation, new(false))
 	}
 	if inherited.SeccompProfile == nil {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quartet-serving/quartet/internal/podspec"
 )
 
 const claimVolume = "kserve-pvc-source"
@@ -19,12 +21,9 @@ func (b *builder) addClaims(sources []source) error {
 	return nil
 }
 
-// volumeOfClaim keeps to one volume per claim: some kubelets never start a pod that names a claim twice.
 func (b *builder) volumeOfClaim(s source, claim string) string {
-	for _, volume := range b.pod.Volumes {
-		if pvc := volume.PersistentVolumeClaim; pvc != nil && pvc.ClaimName == claim && (b.readOnly() || !pvc.ReadOnly) {
-			return volume.Name
-		}
+	if existing := podspec.VolumeOfClaim(b.pod, claim, b.readOnly()); existing != "" {
+		return existing
 	}
 	name := claimVolume
 	if b.Listed {

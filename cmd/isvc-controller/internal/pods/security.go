@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/internal/imageref"
 	"github.com/quartet-serving/quartet/internal/podspec"
@@ -42,7 +41,7 @@ func restricted(pod *corev1.PodSpec, own *corev1.SecurityContext, nonRoot bool) 
 	if nonRoot {
 		defaults.RunAsNonRoot = new(true)
 	}
-	dropOverridden(defaults, own, pod.SecurityContext)
+	podspec.DropOverridden(defaults, own, pod.SecurityContext)
 	return defaults
 }
 
@@ -68,25 +67,6 @@ func (in Input) fitStockSecurity(stock []corev1.Container, pod *corev1.PodSpec) 
 		if in.Config.Security.PlatformAssignsUserIDs {
 			c.SecurityContext.RunAsUser, c.SecurityContext.RunAsGroup = nil, nil
 		}
-		dropOverridden(c.SecurityContext, own.SecurityContext, pod.SecurityContext)
-	}
-}
-
-// dropOverridden removes the defaults that would hide a setting of the tenant's pod, or that the API
-// server or the kubelet would reject beside a setting of the tenant's container.
-func dropOverridden(defaults, own *corev1.SecurityContext, pod *corev1.PodSecurityContext) {
-	own, pod = cmp.Or(own, &corev1.SecurityContext{}), cmp.Or(pod, &corev1.PodSecurityContext{})
-	if pod.RunAsUser != nil {
-		defaults.RunAsUser = nil
-	}
-	if pod.SeccompProfile != nil {
-		defaults.SeccompProfile = nil
-	}
-	if root := ptr.Deref(cmp.Or(own.RunAsUser, pod.RunAsUser), -1) == 0; root || pod.RunAsNonRoot != nil {
-		defaults.RunAsNonRoot = nil
-	}
-	added := ptr.Deref(own.Capabilities, corev1.Capabilities{}).Add
-	if ptr.Deref(own.Privileged, false) || slices.Contains(added, "SYS_ADMIN") || slices.Contains(added, "CAP_SYS_ADMIN") {
-		defaults.AllowPrivilegeEscalation = nil
+		podspec.DropOverridden(c.SecurityContext, own.SecurityContext, pod.SecurityContext)
 	}
 }

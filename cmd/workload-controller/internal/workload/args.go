@@ -24,33 +24,50 @@ func hasHiddenArgs(c *corev1.Container) bool {
 	return slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool { return env.Name == "VLLM_ADDITIONAL_ARGS" && env.ValueFrom != nil })
 }
 
-// asArgs prepares literal words for a server's args. A script in command reads them again as shell
-// words, while a plain command takes them as they are. If args is itself the script, or the
-// script never reads them, there is no place for them, and ok is false.
-func asArgs(c *corev1.Container, words ...string) (args []string, ok bool) {
-	words = slices.Clone(words)
-	script := slices.IndexFunc(c.Command, isScriptFlag)
+// addArgs gives a server flags, as literal words. If early is set, they go before the user's own where they can, so that
+// those win. It reports false if args is itself a script, or the script in command never reads them.
+func addArgs(c *corev1.Container, early bool, words ...string) bool {
+	flag, script := slices.IndexFunc(c.Command, isScriptFlag), ""
 	switch {
-	case script == len(c.Command)-1 && script >= 0, script < 0 && len(c.Args) > 0 && isScriptFlag(c.Args[0]):
-		return nil, false
-	case script >= 0 && !readsArgs.MatchString(c.Command[script+1]):
-		return nil, false
-	case script >= 0:
-		for i, word := range words {
-			words[i] = llm.ShellQuote(word)
-		}
+	case flag < 0 && len(c.Args) > 0 && isScriptFlag(c.Args[0]):
+		return false
+	case flag < 0:
+	case flag == len(c.Command)-1 || !readsArgs.MatchString(c.Command[flag+1]):
+		return false
 	default:
-		for i, word := range words {
-			words[i] = podspec.Escape(word)
+		script = c.Command[flag+1]
+	}
+	at := 0
+	if script != "" && flag+2 == len(c.Command) && !readsName.MatchString(script) {
+		// The first word after a script is its name, and no argument.
+		if at = 1; len(c.Args) == 0 {
+			c.Args = []string{"--"}
 		}
 	}
-	return words, true
+	quote := podspec.Escape
+	if parsesAgain.MatchString(script) {
+		quote = llm.ShellQuote
+	}
+	// Args may go on with the command, as with `-m module` or a model's path. The start script takes only flags.
+	continuesCommand := at < len(c.Args) && !strings.HasPrefix(strings.TrimSpace(c.Args[at]), "--") && !hasFlag(c, stockScript)
+	if !early || continuesCommand {
+		at = len(c.Args)
+	}
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = quote(word)
+	}
+	c.Args = slices.Insert(c.Args, at, quoted...)
+	return true
 }
 
 var (
 	// isScriptFlag knows a shell's -c among its usual companions, and not vLLM's -cc.
 	isScriptFlag = regexp.MustCompile(`^-[eilux]*c[eilux]*$`).MatchString
 	readsArgs    = regexp.MustCompile(`\$\{?[@*0-9]`)
+	readsName    = regexp.MustCompile(`\$\{?0`)
+	// parsesAgain matches a script that reads its arguments as shell words. Any other passes them on as they are.
+	parsesAgain = regexp.MustCompile(`\beval\s|sh\s+-[eilux]*c`)
 )
 
 // stockScript is the line with which the presets' start script reads args as shell words.

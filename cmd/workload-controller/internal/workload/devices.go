@@ -86,6 +86,9 @@ func (r renderer) addDevices(template *corev1.PodTemplateSpec, claim client.Obje
 		if user = podspec.Container(pod.Containers, name); user == nil {
 			return problem.New(problem.InvalidSpec, "metadata.annotations[%s] is %.63q, and a model pod has no such container; correct it", draContainer, name)
 		}
+	} else if user.Name != llm.MainContainer {
+		r.ignore("the devices go to container %s, which comes first, and not to the server; set metadata.annotations[%s] to %s, or to %[1]s if that is intended",
+			user.Name, draContainer, llm.MainContainer)
 	}
 	if !slices.ContainsFunc(pod.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.Name == claimName }) {
 		pod.ResourceClaims = append(pod.ResourceClaims, corev1.PodResourceClaim{Name: claimName, ResourceClaimTemplateName: ptr.To(claim.GetName())})

@@ -1,11 +1,12 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/internal/podspec"
@@ -23,6 +24,7 @@ func (r renderer) addKVCacheTiers(s side, field string, pod *corev1.PodSpec) {
 	if !replacesOffloading(server) {
 		r.reserveSharedMemory(s, field, pod)
 	}
+	var onDisk resource.Quantity
 	for i, tier := range kv.Secondary {
 		volume := corev1.Volume{Name: fmt.Sprintf("kv-cache-secondary-%d", i)}
 		mount := corev1.VolumeMount{Name: volume.Name, MountPath: llm.KVCacheDirectory(i)}
@@ -30,18 +32,26 @@ func (r renderer) addKVCacheTiers(s side, field string, pod *corev1.PodSpec) {
 		case fs.EmptyDir != nil:
 			size := fs.EmptyDir.Size.DeepCopy()
 			volume.EmptyDir = &corev1.EmptyDirVolumeSource{SizeLimit: &size}
-			reserveDisk(&server.Resources, fs.EmptyDir)
+			onDisk.Add(size)
 		case fs.PVC.Spec != nil:
 			volume.Ephemeral = &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: *fs.PVC.Spec.DeepCopy()}}
 		default:
 			volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: fs.PVC.Ref.Name}
-			mount.SubPath = fs.PVC.Ref.Path
+			mount.Name, mount.SubPath = cmp.Or(podspec.VolumeOfClaim(pod, fs.PVC.Ref.Name, false), volume.Name), fs.PVC.Ref.Path
 		}
-		pod.Volumes, server.VolumeMounts = append(pod.Volumes, volume), append(server.VolumeMounts, mount)
+		if mount.Name == volume.Name {
+			pod.Volumes = append(pod.Volumes, volume)
+		}
+		server.VolumeMounts = append(server.VolumeMounts, mount)
 	}
-	if slices.ContainsFunc(kv.Secondary, func(tier v1alpha2.SecondaryTierSpec) bool { return tier.FileSystem.PVC != nil }) {
-		r.makeClaimsWritable(pod)
+	if !onDisk.IsZero() {
+		reserveDisk(&server.Resources, onDisk)
 	}
+}
+
+func (s side) offloadsToClaim() bool {
+	kv := s.KVCacheOffloading
+	return kv != nil && slices.ContainsFunc(kv.Secondary, func(tier v1alpha2.SecondaryTierSpec) bool { return tier.FileSystem.PVC != nil })
 }
 
 // replacesOffloading reports whether the user's own connector leaves out the one in the preset's script.
@@ -68,7 +78,10 @@ func (r renderer) reserveSharedMemory(s side, field string, pod *corev1.PodSpec)
 			continue
 		}
 		size := volume.EmptyDir.SizeLimit
-		if r.tenantSizes(field, volume.Name) {
+		sized := func(v corev1.Volume) bool {
+			return v.Name == volume.Name && v.EmptyDir != nil && v.EmptyDir.SizeLimit != nil
+		}
+		if slices.ContainsFunc(r.tenantPod(field).Volumes, sized) {
 			if size.Cmp(tier) > 0 {
 				return
 			}
@@ -79,32 +92,22 @@ func (r renderer) reserveSharedMemory(s side, field string, pod *corev1.PodSpec)
 	}
 }
 
-// tenantSizes reports whether the tenant gave a size limit to a volume of the pod at that field.
-func (r renderer) tenantSizes(field, volume string) bool {
-	path := field + ".volumes"
-	for _, layer := range r.Service.TenantInputs(path) {
-		volumes, _ := layer[path].([]any)
-		for _, item := range volumes {
-			fields, _ := item.(map[string]any)
-			if _, set, _ := unstructured.NestedFieldNoCopy(fields, "emptyDir", "sizeLimit"); set && fields["name"] == volume {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// reserveDisk makes the scheduler find a node with room for the tier. A limit grows only if the
-// request would pass it, which the API server rejects.
-func reserveDisk(resources *corev1.ResourceRequirements, tier *v1alpha2.EmptyDirTierSpec) {
+// reserveDisk makes the scheduler find a node with room for the tiers. A limit is taken to include
+// them, and grows only if the request would pass it, which the API server rejects.
+func reserveDisk(resources *corev1.ResourceRequirements, tiers resource.Quantity) {
 	const disk = corev1.ResourceEphemeralStorage
-	request := resources.Requests[disk].DeepCopy()
-	request.Add(tier.Size)
+	own, requested := resources.Requests[disk]
+	request := own.DeepCopy()
+	request.Add(tiers)
+	switch limit, limited := resources.Limits[disk]; {
+	case limited && limit.Cmp(request) < 0:
+		resources.Limits[disk] = request
+	case limited && !requested:
+		// The request then defaults to the limit, and must not be lowered.
+		return
+	}
 	if resources.Requests == nil {
 		resources.Requests = corev1.ResourceList{}
 	}
 	resources.Requests[disk] = request
-	if limit, ok := resources.Limits[disk]; ok && limit.Cmp(request) < 0 {
-		resources.Limits[disk] = request
-	}
 }

@@ -172,9 +172,7 @@ func (r renderer) addAdapterFlags(s side, pod *corev1.PodSpec) {
 			words = append(words, string(module))
 		}
 	}
-	args, ok := asArgs(server, words...)
-	if !ok {
+	if !addArgs(server, true, words...) {
 		r.ignore("the adapters are under /mnt/lora but the server is not told about them, because spec.%s runs a script that takes no args; pass --lora-modules there", s.field("template"))
 	}
-	server.Args = slices.Concat(args, server.Args)
 }

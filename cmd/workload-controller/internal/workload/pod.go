@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/merge"
 	"github.com/quartet-serving/quartet/shared/pin"
 )
 
@@ -60,18 +62,35 @@ func (r renderer) completePod(s side, field string, template *corev1.PodTemplate
 		skipLoneWait(s, pod)
 		addRDMACapabilities(pod)
 	}
-	// A modelcar takes the server's user.
+	yieldSecurity(pod, r.tenantPod(field))
+	// Storage needs these first: a modelcar takes the server's user, and a download makes the tiers' mount points.
 	r.setServerUser(pod)
+	r.addKVCacheTiers(s, field, pod)
 	if err := r.attachModel(s, template, parts); err != nil {
 		return err
 	}
 	// The model cache's Jobs must not get a generated one.
 	pod.ServiceAccountName = r.serviceAccountName(s)
 	r.addAdapterFlags(s, pod)
-	r.addKVCacheTiers(s, field, pod)
+	if s.offloadsToClaim() {
+		r.makeClaimsWritable(pod)
+	}
 	r.addTracing(s, pod)
 	r.drain(pod)
 	return r.addDevices(template, claim)
+}
+
+// tenantPod returns what the service and its baseRefs say of the pod at a field, without the presets.
+// Its templates are not expanded.
+func (r renderer) tenantPod(field string) (pod corev1.PodSpec) {
+	var layers []map[string]any
+	for _, layer := range r.Service.TenantInputs(field) {
+		content, _ := layer[field].(map[string]any)
+		layers = append(layers, content)
+	}
+	// The whole spec has been decoded, so its parts decode too.
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(merge.Layers[corev1.PodSpec](layers...), &pod)
+	return pod
 }
 
 // noteUnusedServerFields names the fields that become flags only through a preset's command.

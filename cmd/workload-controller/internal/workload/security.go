@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/internal/imageref"
@@ -16,6 +17,25 @@ import (
 
 // serverID is the user that llm-d's and vLLM's GPU images create for the server.
 const serverID int64 = 2000
+
+// yieldSecurity removes the presets' settings that would hide or contradict those of the tenant's pod.
+func yieldSecurity(pod *corev1.PodSpec, tenant corev1.PodSpec) {
+	written := slices.Concat(tenant.InitContainers, tenant.Containers)
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if c.SecurityContext == nil {
+			continue
+		}
+		// Where the two agree, a removal would only change the template of pods that run well.
+		differing := ptr.Deref(tenant.SecurityContext, corev1.PodSecurityContext{})
+		if ptr.Equal(differing.RunAsNonRoot, c.SecurityContext.RunAsNonRoot) {
+			differing.RunAsNonRoot = nil
+		}
+		if equality.Semantic.DeepEqual(differing.SeccompProfile, c.SecurityContext.SeccompProfile) {
+			differing.SeccompProfile = nil
+		}
+		podspec.DropOverridden(c.SecurityContext, cmp.Or(podspec.Container(written, c.Name), &corev1.Container{}).SecurityContext, &differing)
+	}
+}
 
 // setServerUser lets vLLM's own images, which are published as root, start under runAsNonRoot. A
 // preset cannot set the user, since a container's runAsUser would override the one in a tenant's pod.

@@ -1,6 +1,9 @@
 package workload
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 const (
 	leaderPath    = groupPath + "leaderWorkerTemplate.leaderTemplate.spec."
@@ -132,4 +135,92 @@ func TestUsersAndCapabilities(t *testing.T) {
 		"or the user allows root":     {input: input{spec: withServer(rootImage + `, securityContext: {runAsNonRoot: false}`)}, want: paths{user: `null`}},
 		"or the platform assigns one": {input: input{spec: withServer(rootImage), others: platformUsers}, want: paths{user: `null`}},
 	})
+}
+
+func TestFlagsForACustomCommand(t *testing.T) {
+	const (
+		literal = `--enable-lora, --max-lora-rank=8, --lora-modules,
+			'{"name":"a$$b","path":"/mnt/lora/a-b"}', '{"name":"publishers/team/models/a$$b","path":"/mnt/lora/a-b"}'`
+		quoted = `--enable-lora, --max-lora-rank=8, --lora-modules,
+			"'{\"name\":\"a$''b\",\"path\":\"/mnt/lora/a-b\"}'", "'{\"name\":\"publishers/team/models/a$''b\",\"path\":\"/mnt/lora/a-b\"}'"`
+	)
+	gives := func(server, args string) renderCase {
+		return renderCase{input: input{spec: oneAdapter + withServer(server)}, want: paths{mainPath + "args": "[" + args + "]"}}
+	}
+	checkRenders(t, map[string]renderCase{
+		"follow a module":                          gives(`command: [python3], args: [-m, server, --own]`, `-m, server, --own, `+literal),
+		"follow a model's path":                    gives(`command: [vllm, serve], args: [/mnt/models]`, `/mnt/models, `+literal),
+		"precede the user's flags":                 gives(`command: [vllm, serve, /mnt/models], args: [--own]`, literal+`, --own`),
+		"and whatever the start script gets":       gives(`args: [-tp, "2"]`, quoted+`, -tp, "2"`),
+		"are literal if a script passes them on":   gives(`command: [sh, -c, 'exec vllm serve /mnt/models "$@"', --]`, literal),
+		"are quoted if a script evaluates them":    gives(`command: [sh, -c, 'eval "vllm serve /mnt/models $@"', --]`, quoted),
+		"or gives them to another shell":           gives(`command: [sh, -c, 'bash -lc "vllm serve /mnt/models $*"', --]`, quoted),
+		"do not become the name of a script":       gives(`command: [sh, -c, 'exec vllm serve /mnt/models "$@"']`, `--, `+literal),
+		"nor take the place of the user's name":    gives(`command: [sh, -c, 'exec vllm serve /mnt/models "$@"'], args: [sh, --own]`, `sh, `+literal+`, --own`),
+		"unless the script uses that as arguments": gives(`command: [sh, -c, 'exec vllm serve /mnt/models "$0" "$@"']`, literal),
+	})
+}
+
+func TestThePresetsSecurityYieldsToTheUsers(t *testing.T) {
+	const nonRoot, escalates, seccomp = "securityContext.runAsNonRoot", "securityContext.allowPrivilegeEscalation", "securityContext.seccompProfile.type"
+	inPod := func(fields string) input {
+		return input{spec: `prefill: {}, template: {securityContext: {` + fields + `}}`}
+	}
+	inServer := func(fields string) input { return input{spec: withServer(`securityContext: {` + fields + `}`)} }
+	checkRenders(t, map[string]renderCase{
+		"a privileged server":      {input: inServer(`privileged: true`), want: paths{mainPath + escalates: `null`, mainPath + nonRoot: `true`}},
+		"a server that is root":    {input: inServer(`runAsUser: 0`), want: paths{mainPath + nonRoot: `null`, mainPath + escalates: `false`}},
+		"a pod that is root":       {input: inPod(`runAsUser: 0`), want: paths{mainPath + nonRoot: `null`, sidecarPath + nonRoot: `null`}},
+		"a pod that may be":        {input: inPod(`runAsNonRoot: false`), want: paths{mainPath + nonRoot: `null`}},
+		"a pod's own profile":      {input: inPod(`seccompProfile: {type: Unconfined}`), want: paths{mainPath + seccomp: `null`, sidecarPath + seccomp: `null`}},
+		"a pod that says the same": {input: inPod(`runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}`), want: paths{mainPath + nonRoot: `true`, mainPath + seccomp: `RuntimeDefault`}},
+		"what the user wrote on the server stays": {
+			input: input{spec: `template: {securityContext: {runAsNonRoot: false}, containers: [{name: main, securityContext: {runAsNonRoot: true}}]}`},
+			want:  paths{mainPath + nonRoot: `true`},
+		},
+	})
+}
+
+func TestDiskTiersBesideOtherStorage(t *testing.T) {
+	const initializerMounts = podPath + "initContainers.storage-initializer.volumeMounts."
+	tiers := func(fileSystems ...string) string {
+		return `kvCacheOffloading: {cpu: 1Gi, secondary: [{fileSystem: ` + strings.Join(fileSystems, `}, {fileSystem: `) + `}]}, `
+	}
+	const disk, claim = `{emptyDir: {size: 20Gi}}`, `{pvc: {ref: {name: data, path: kv}}}`
+	mounting := func(path string) string {
+		return oneAdapter + `template: {volumes: [{name: own, emptyDir: {}}], containers: [{name: main, volumeMounts: [{name: own, mountPath: ` + path + `}]}]}`
+	}
+	checkRenders(t, map[string]renderCase{
+		"a tier gets a mount point in the read-only downloads": {
+			input: input{spec: oneAdapter + tiers(disk)},
+			want:  paths{initializerMounts + "/mnt/kv-cache-0": `{name: kserve-provision-location, mountPath: /mnt/kv-cache-0, subPath: kv-cache-0}`},
+		},
+		"so does the user's volume":            {input: input{spec: mounting("/mnt/data/")}, want: paths{initializerMounts + "/mnt/data.subPath": `data`}},
+		"unless it may cover a file of theirs": {input: input{spec: mounting("/mnt/models/config")}, want: paths{initializerMounts + "/mnt/models/config": `null`}},
+		"the model and two tiers on one claim share a volume": {
+			input: input{spec: `model: {uri: "pvc://data/llama"}, ` + tiers(claim, claim)},
+			want: paths{
+				podPath + "volumes.kv-cache-secondary-0.persistentVolumeClaim": `{claimName: data}`,
+				podPath + "volumes.kv-cache-secondary-1":                       `null`,
+				podPath + "volumes.kserve-pvc-source":                          `null`,
+				mainPath + "volumeMounts./mnt/kv-cache-1.name":                 `kv-cache-secondary-0`,
+				mainPath + "volumeMounts./mnt/models":                          `{name: kv-cache-secondary-0, mountPath: /mnt/models, subPath: llama, readOnly: true}`,
+			},
+		},
+		"a tier does not lower the request that follows from a limit": {
+			input: input{spec: tiers(disk) + withServer(`resources: {limits: {ephemeral-storage: 100Gi}}`)},
+			want:  paths{mainPath + "resources": `{limits: {ephemeral-storage: 100Gi}}`},
+		},
+		"and raises a limit that is too low": {
+			input: input{spec: tiers(disk, disk) + withServer(`resources: {limits: {ephemeral-storage: 30Gi}}`)},
+			want:  paths{mainPath + "resources": `{requests: {ephemeral-storage: 40Gi}, limits: {ephemeral-storage: 40Gi}}`},
+		},
+	})
+}
+
+func TestDevicesThatMissTheServerAreNoted(t *testing.T) {
+	checkRenders(t, map[string]renderCase{"a sidecar comes first": {
+		input:   input{metadata: `annotations: {serving.kserve.io/exp-dra-device-class: gpu}`, spec: `template: {containers: [{name: logger, image: x}]}`},
+		ignored: "the devices go to container logger",
+	}})
 }

@@ -18,11 +18,9 @@ func (r renderer) addTracing(s side, pod *corev1.PodSpec) {
 		if hasFlag(server, flag[0]) || flag[1] == "" {
 			continue
 		}
-		args, ok := asArgs(server, flag...)
-		if !ok {
+		if !addArgs(server, false, flag...) {
 			r.ignore("spec.tracing sets only environment variables, because spec.%s runs a script that takes no args; pass --otlp-traces-endpoint there", s.field("template"))
 		}
-		server.Args = append(server.Args, args...)
 	}
 	name := "inference-server-decode"
 	if s.prefill {
