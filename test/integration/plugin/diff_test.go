@@ -71,6 +71,29 @@ var _ = Describe("diff", func() {
 		Expect(diff(4, llm.service("user").BaseRefs("typo"))).To(ConsistOf(HaveField("Blockers", ContainElement(HaveField("Reason", "ConfigNotFound")))))
 	})
 
+	It("shows the services that an edit of a cluster's runtime or storage container concerns", func() {
+		runtime := func(tag string) *fixture.Builder {
+			return fixture.New(fixture.ClusterServingRuntime, "", ns).
+				Spec(`{supportedModelFormats: [{name: sklearn}], containers: [{name: kserve-container, image: "example.com/server:%s"}]}`, tag)
+		}
+		downloader := func(tag string) *fixture.Builder {
+			return fixture.New(fixture.ClusterStorageContainer, "", ns).
+				Spec(`{supportedUriFormats: [{prefix: "own://"}], container: {name: storage-initializer, image: "example.com/downloader:%s"}}`, tag)
+		}
+		for _, shared := range []client.Object{runtime("1").Obj(), downloader("1").Obj()} {
+			env.Create(shared)
+			DeferCleanup(func(ctx SpecContext) error { return env.Client.Delete(ctx, shared) })
+		}
+		classic.serve(classic.service("user").Spec(`predictor: {model: {runtime: %s, storageUri: "own://iris"}}`, ns))
+		classic.serve(classic.service("bystander"))
+
+		shows := func(field, image string) OmegaMatcher {
+			return ConsistOf(And(HaveField("Name", "user"), HaveField(field, ContainElement(HaveField("Diff", ContainSubstring(image))))))
+		}
+		Expect(diff(3, runtime("2"))).To(shows("Changes", "example.com/server:2"))
+		Expect(diff(0, downloader("2"))).To(shows("HeldChanges", "example.com/downloader:2"))
+	})
+
 	DescribeTable("renders an activator with the installation's image", func(s subject, scaled func(*fixture.Builder) *fixture.Builder) {
 		s.serve(scaled(s.service("one")))
 		env.Await(fixture.Deployment.Named(ns, "one"+s.suffix+"-activator"))

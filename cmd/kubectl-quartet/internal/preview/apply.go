@@ -86,8 +86,12 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []*files.File) (*Edit
 
 func (e *Edit) add(ctx context.Context, c *cluster.Cluster, file *files.File, obj manifest.Object) error {
 	stored, err := dryRun(ctx, c, obj.DeepCopy())
-	if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
+	if err == nil {
+		// A dry run returns the live object's version, by which the controllers would take the edit for that object.
+		stored.SetResourceVersion("1")
 		e.Objects = append(e.Objects, stored)
+	}
+	if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
 		return err
 	}
 	// The server's own message for an unknown field quotes the whole object, so the CRDs are asked first.
@@ -124,7 +128,6 @@ func dryRun(ctx context.Context, c *cluster.Cluster, obj *unstructured.Unstructu
 			obj.SetGeneration(1)
 			err = nil
 		}
-		obj.SetResourceVersion("1")
 		return obj, err
 	} else if err != nil {
 		return nil, err
