@@ -78,3 +78,18 @@ func AddMount(c *corev1.Container, mount corev1.VolumeMount) string {
 	c.VolumeMounts = append(c.VolumeMounts, mount)
 	return mount.Name
 }
+
+// MountPoint returns a mount with which an init container creates a directory, if that lies in one of
+// some volumes that it fills and that a later container mounts read-only.
+//
+// A runtime cannot make a mount point inside a read-only volume, so a server with /mnt read-only and a claim at
+// /mnt/lora/a would never start. The kubelet does create a subPath, so the directory is named as one.
+func MountPoint(directory string, filled []corev1.VolumeMount) (mount corev1.VolumeMount, needed bool) {
+	var outer corev1.VolumeMount
+	for _, m := range filled {
+		if strings.HasPrefix(directory, m.MountPath+"/") && len(m.MountPath) > len(outer.MountPath) {
+			outer = m
+		}
+	}
+	return corev1.VolumeMount{Name: outer.Name, MountPath: directory, SubPath: strings.TrimPrefix(directory, outer.MountPath+"/")}, outer.ReadOnly
+}

@@ -68,25 +68,11 @@ func (b *builder) initializerMounts(areas []corev1.VolumeMount) []corev1.VolumeM
 		mounts = append(mounts, corev1.VolumeMount{Name: area.Name, MountPath: area.MountPath})
 	}
 	for _, inner := range b.mounts {
-		if point, needed := mountPoint(inner.MountPath, areas); needed && !isArea[inner.MountPath] {
+		if point, needed := podspec.MountPoint(inner.MountPath, areas); needed && !isArea[inner.MountPath] {
 			mounts = append(mounts, point)
 		}
 	}
 	return mounts
-}
-
-// mountPoint returns a mount that creates a directory in a read-only area, if it lies in one.
-//
-// A runtime cannot make a mount point inside a read-only volume, so a server with /mnt read-only and a claim at
-// /mnt/lora/a would never start. The kubelet does create a subPath, so the initializer names the directory as one.
-func mountPoint(directory string, areas []corev1.VolumeMount) (mount corev1.VolumeMount, needed bool) {
-	var outer corev1.VolumeMount
-	for _, area := range areas {
-		if below(directory, area.MountPath) && len(area.MountPath) > len(outer.MountPath) {
-			outer = area
-		}
-	}
-	return corev1.VolumeMount{Name: outer.Name, MountPath: directory, SubPath: strings.TrimPrefix(directory, outer.MountPath+"/")}, outer.ReadOnly
 }
 
 // addOtherMountPoints is for the mounts that the consumers came with. One within a download may cover a
@@ -98,7 +84,7 @@ func (b *builder) addOtherMountPoints(initializer *corev1.Container, downloads [
 			overlaps := func(s source) bool {
 				return directory == s.Path || below(directory, s.Path) || below(s.Path, directory)
 			}
-			if point, needed := mountPoint(directory, areas); needed && !slices.ContainsFunc(downloads, overlaps) {
+			if point, needed := podspec.MountPoint(directory, areas); needed && !slices.ContainsFunc(downloads, overlaps) {
 				podspec.AddMount(initializer, point)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 // addKVCacheTiers provides the memory and the disks behind the offloading flags, which the preset's script passes.
@@ -43,15 +44,30 @@ func (r renderer) addKVCacheTiers(s side, field string, pod *corev1.PodSpec) {
 			pod.Volumes = append(pod.Volumes, volume)
 		}
 		server.VolumeMounts = append(server.VolumeMounts, mount)
+		addMountPoint(pod, server, mount.MountPath)
 	}
 	if !onDisk.IsZero() {
 		reserveDisk(&server.Resources, onDisk)
 	}
+	if slices.ContainsFunc(kv.Secondary, func(tier v1alpha2.SecondaryTierSpec) bool { return tier.FileSystem.PVC != nil }) {
+		r.makeClaimsWritable(pod)
+	}
 }
 
-func (s side) offloadsToClaim() bool {
-	kv := s.KVCacheOffloading
-	return kv != nil && slices.ContainsFunc(kv.Secondary, func(tier v1alpha2.SecondaryTierSpec) bool { return tier.FileSystem.PVC != nil })
+// addMountPoint lets the server mount a volume within its downloads, which take all of /mnt if there are adapters.
+func addMountPoint(pod *corev1.PodSpec, server *corev1.Container, directory string) {
+	initializer := podspec.Container(pod.InitContainers, storage.InitializerName)
+	if initializer == nil {
+		return
+	}
+	downloads := slices.DeleteFunc(slices.Clone(server.VolumeMounts), func(m corev1.VolumeMount) bool {
+		return !slices.ContainsFunc(initializer.VolumeMounts, func(own corev1.VolumeMount) bool {
+			return own.Name == m.Name && own.MountPath == m.MountPath && !own.ReadOnly
+		})
+	})
+	if point, needed := podspec.MountPoint(directory, downloads); needed {
+		podspec.AddMount(initializer, point)
+	}
 }
 
 // replacesOffloading reports whether the user's own connector leaves out the one in the preset's script.

@@ -63,18 +63,15 @@ func (r renderer) completePod(s side, field string, template *corev1.PodTemplate
 		addRDMACapabilities(pod)
 	}
 	yieldSecurity(pod, r.tenantPod(field))
-	// Storage needs these first: a modelcar takes the server's user, and a download makes the tiers' mount points.
+	// A modelcar takes the server's user.
 	r.setServerUser(pod)
-	r.addKVCacheTiers(s, field, pod)
 	if err := r.attachModel(s, template, parts); err != nil {
 		return err
 	}
 	// The model cache's Jobs must not get a generated one.
 	pod.ServiceAccountName = r.serviceAccountName(s)
 	r.addAdapterFlags(s, pod)
-	if s.offloadsToClaim() {
-		r.makeClaimsWritable(pod)
-	}
+	r.addKVCacheTiers(s, field, pod)
 	r.addTracing(s, pod)
 	r.drain(pod)
 	return r.addDevices(template, claim)

@@ -200,11 +200,11 @@ func TestDiskTiersBesideOtherStorage(t *testing.T) {
 		"the model and two tiers on one claim share a volume": {
 			input: input{spec: `model: {uri: "pvc://data/llama"}, ` + tiers(claim, claim)},
 			want: paths{
-				podPath + "volumes.kv-cache-secondary-0.persistentVolumeClaim": `{claimName: data}`,
-				podPath + "volumes.kv-cache-secondary-1":                       `null`,
-				podPath + "volumes.kserve-pvc-source":                          `null`,
-				mainPath + "volumeMounts./mnt/kv-cache-1.name":                 `kv-cache-secondary-0`,
-				mainPath + "volumeMounts./mnt/models":                          `{name: kv-cache-secondary-0, mountPath: /mnt/models, subPath: llama, readOnly: true}`,
+				podPath + "volumes.kserve-pvc-source.persistentVolumeClaim": `{claimName: data}`,
+				podPath + "volumes.kv-cache-secondary-0":                    `null`,
+				podPath + "volumes.kv-cache-secondary-1":                    `null`,
+				mainPath + "volumeMounts./mnt/kv-cache-1":                   `{name: kserve-pvc-source, mountPath: /mnt/kv-cache-1, subPath: kv}`,
+				mainPath + "volumeMounts./mnt/models.readOnly":              `true`,
 			},
 		},
 		"a tier does not lower the request that follows from a limit": {
