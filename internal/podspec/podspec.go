@@ -79,17 +79,23 @@ func AddMount(c *corev1.Container, mount corev1.VolumeMount) string {
 	return mount.Name
 }
 
-// MountPoint returns a mount with which an init container creates a directory, if that lies in one of
-// some volumes that it fills and that a later container mounts read-only.
+// AddMountPoint has an init container create a directory in a volume that it fills, if a later container
+// has that volume read-only among its mounts.
 //
 // A runtime cannot make a mount point inside a read-only volume, so a server with /mnt read-only and a claim at
 // /mnt/lora/a would never start. The kubelet does create a subPath, so the directory is named as one.
-func MountPoint(directory string, filled []corev1.VolumeMount) (mount corev1.VolumeMount, needed bool) {
+func AddMountPoint(initializer *corev1.Container, mounts []corev1.VolumeMount, directory string) {
 	var outer corev1.VolumeMount
-	for _, m := range filled {
+	for _, m := range mounts {
 		if strings.HasPrefix(directory, m.MountPath+"/") && len(m.MountPath) > len(outer.MountPath) {
 			outer = m
 		}
 	}
-	return corev1.VolumeMount{Name: outer.Name, MountPath: directory, SubPath: strings.TrimPrefix(directory, outer.MountPath+"/")}, outer.ReadOnly
+	fills := func(m corev1.VolumeMount) bool {
+		return m.Name == outer.Name && m.MountPath == outer.MountPath && !m.ReadOnly
+	}
+	if outer.ReadOnly && slices.ContainsFunc(initializer.VolumeMounts, fills) {
+		subPath := path.Join(outer.SubPath, strings.TrimPrefix(directory, outer.MountPath+"/"))
+		AddMount(initializer, corev1.VolumeMount{Name: outer.Name, MountPath: directory, SubPath: subPath})
+	}
 }

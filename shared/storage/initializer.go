@@ -59,33 +59,28 @@ func (b *builder) addDownloadAreas(sources []source) ([]corev1.VolumeMount, erro
 	return areas, nil
 }
 
-// initializerMounts are the download areas, writable, and the mount points of the other sources.
-func (b *builder) initializerMounts(areas []corev1.VolumeMount) []corev1.VolumeMount {
-	var mounts []corev1.VolumeMount
-	isArea := map[string]bool{}
+// mountAreas gives the initializer the download areas, writable, and the mount points of the other sources.
+func (b *builder) mountAreas(initializer *corev1.Container, areas []corev1.VolumeMount) {
 	for _, area := range areas {
-		isArea[area.MountPath] = true
-		mounts = append(mounts, corev1.VolumeMount{Name: area.Name, MountPath: area.MountPath})
+		initializer.VolumeMounts = append(initializer.VolumeMounts, corev1.VolumeMount{Name: area.Name, MountPath: area.MountPath})
 	}
 	for _, inner := range b.mounts {
-		if point, needed := podspec.MountPoint(inner.MountPath, areas); needed && !isArea[inner.MountPath] {
-			mounts = append(mounts, point)
-		}
+		podspec.AddMountPoint(initializer, areas, inner.MountPath)
 	}
-	return mounts
 }
 
 // addOtherMountPoints is for the mounts that the consumers came with. One within a download may cover a
 // file that the download brings, and a directory must not take that file's place.
-func (b *builder) addOtherMountPoints(initializer *corev1.Container, downloads []source, areas []corev1.VolumeMount) {
+func (b *builder) addOtherMountPoints(initializer *corev1.Container, downloads []source) {
 	for _, i := range b.consumers {
-		for _, m := range b.pod.Containers[i].VolumeMounts {
+		mounts := b.pod.Containers[i].VolumeMounts
+		for _, m := range mounts {
 			directory := path.Clean(m.MountPath)
 			overlaps := func(s source) bool {
 				return directory == s.Path || below(directory, s.Path) || below(s.Path, directory)
 			}
-			if point, needed := podspec.MountPoint(directory, areas); needed && !slices.ContainsFunc(downloads, overlaps) {
-				podspec.AddMount(initializer, point)
+			if !slices.ContainsFunc(downloads, overlaps) {
+				podspec.AddMountPoint(initializer, mounts, directory)
 			}
 		}
 	}
@@ -139,7 +134,7 @@ func (b *builder) addInitializer(downloads []source, areas []corev1.VolumeMount,
 		boundXetBuffer(&c)
 		b.moveHubCache(&c)
 	}
-	b.addOtherMountPoints(&c, downloads, areas)
+	b.addOtherMountPoints(&c, downloads)
 	// The stock image is known not to run as root. Someone else's may, and must still start.
 	stock := c.Image == b.Config.StorageInitializer.Image || isStockInitializer(imageref.Parse(c.Image))
 	restrict(b.pod, &c, stock)
@@ -149,13 +144,13 @@ func (b *builder) addInitializer(downloads []source, areas []corev1.VolumeMount,
 
 func (b *builder) baseInitializer(downloads []source, areas []corev1.VolumeMount) corev1.Container {
 	c := corev1.Container{
-		Name:         InitializerName,
-		Image:        b.Config.StorageInitializer.Image,
-		Resources:    *b.Config.StorageInitializer.Resources.DeepCopy(),
-		VolumeMounts: b.initializerMounts(areas),
+		Name:      InitializerName,
+		Image:     b.Config.StorageInitializer.Image,
+		Resources: *b.Config.StorageInitializer.Resources.DeepCopy(),
 		// It writes no termination file, so the end of its log is the only record of a failure.
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+	b.mountAreas(&c, areas)
 	for _, s := range downloads {
 		c.Args = append(c.Args, podspec.Escape(s.uri.String()), podspec.Escape(s.Path))
 	}

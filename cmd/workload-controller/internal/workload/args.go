@@ -48,8 +48,8 @@ func addArgs(c *corev1.Container, early bool, words ...string) bool {
 	if parsesAgain.MatchString(script) {
 		quote = llm.ShellQuote
 	}
-	// Args may go on with the command, as with `-m module` or a model's path. The start script takes only flags.
-	continuesCommand := at < len(c.Args) && !strings.HasPrefix(strings.TrimSpace(c.Args[at]), "--") && !hasFlag(c, stockScript)
+	// Args may go on with the command, as with a model's path, or with Python's `-m module`.
+	continuesCommand := at < len(c.Args) && (!startsFlags.MatchString(c.Args[at]) || slices.Contains(c.Args, "-m"))
 	if !early || continuesCommand {
 		at = len(c.Args)
 	}
@@ -66,8 +66,10 @@ var (
 	isScriptFlag = regexp.MustCompile(`^-[eilux]*c[eilux]*$`).MatchString
 	readsArgs    = regexp.MustCompile(`\$\{?[@*0-9]`)
 	readsName    = regexp.MustCompile(`\$\{?0`)
-	// parsesAgain matches a script that reads its arguments as shell words. Any other passes them on as they are.
-	parsesAgain = regexp.MustCompile(`\beval\s|sh\s+-[eilux]*c`)
+	// parsesAgain matches a script that may read its arguments as shell words. Any other passes them on as they are.
+	parsesAgain = regexp.MustCompile(`\beval\s|\s-[eilux]*c[eilux]*\s`)
+	// startsFlags also matches a variable or a quoted word, which usually hold flags.
+	startsFlags = regexp.MustCompile(`^\s*([-$'"]|$)`)
 )
 
 // stockScript is the line with which the presets' start script reads args as shell words.

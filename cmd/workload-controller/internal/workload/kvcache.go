@@ -44,29 +44,16 @@ func (r renderer) addKVCacheTiers(s side, field string, pod *corev1.PodSpec) {
 			pod.Volumes = append(pod.Volumes, volume)
 		}
 		server.VolumeMounts = append(server.VolumeMounts, mount)
-		addMountPoint(pod, server, mount.MountPath)
+		if initializer := podspec.Container(pod.InitContainers, storage.InitializerName); initializer != nil {
+			// With adapters, the downloads take all of /mnt.
+			podspec.AddMountPoint(initializer, server.VolumeMounts, mount.MountPath)
+		}
 	}
 	if !onDisk.IsZero() {
 		reserveDisk(&server.Resources, onDisk)
 	}
 	if slices.ContainsFunc(kv.Secondary, func(tier v1alpha2.SecondaryTierSpec) bool { return tier.FileSystem.PVC != nil }) {
 		r.makeClaimsWritable(pod)
-	}
-}
-
-// addMountPoint lets the server mount a volume within its downloads, which take all of /mnt if there are adapters.
-func addMountPoint(pod *corev1.PodSpec, server *corev1.Container, directory string) {
-	initializer := podspec.Container(pod.InitContainers, storage.InitializerName)
-	if initializer == nil {
-		return
-	}
-	downloads := slices.DeleteFunc(slices.Clone(server.VolumeMounts), func(m corev1.VolumeMount) bool {
-		return !slices.ContainsFunc(initializer.VolumeMounts, func(own corev1.VolumeMount) bool {
-			return own.Name == m.Name && own.MountPath == m.MountPath && !own.ReadOnly
-		})
-	})
-	if point, needed := podspec.MountPoint(directory, downloads); needed {
-		podspec.AddMount(initializer, point)
 	}
 }
 

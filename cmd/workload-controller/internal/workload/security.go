@@ -18,11 +18,12 @@ import (
 // serverID is the user that llm-d's and vLLM's GPU images create for the server.
 const serverID int64 = 2000
 
-// yieldSecurity removes the presets' settings that would hide or contradict those of the tenant's pod.
+// yieldSecurity removes those settings of the presets' two containers that would hide or contradict the tenant's.
 func yieldSecurity(pod *corev1.PodSpec, tenant corev1.PodSpec) {
-	written := slices.Concat(tenant.InitContainers, tenant.Containers)
-	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
-		if c.SecurityContext == nil {
+	merged, written := slices.Concat(pod.InitContainers, pod.Containers), slices.Concat(tenant.InitContainers, tenant.Containers)
+	for _, name := range []string{llm.MainContainer, sidecarName} {
+		c := podspec.Container(merged, name)
+		if c == nil || c.SecurityContext == nil {
 			continue
 		}
 		// Where the two agree, a removal would only change the template of pods that run well.
@@ -30,10 +31,13 @@ func yieldSecurity(pod *corev1.PodSpec, tenant corev1.PodSpec) {
 		if ptr.Equal(differing.RunAsNonRoot, c.SecurityContext.RunAsNonRoot) {
 			differing.RunAsNonRoot = nil
 		}
+		if ptr.Equal(differing.RunAsUser, c.SecurityContext.RunAsUser) {
+			differing.RunAsUser = nil
+		}
 		if equality.Semantic.DeepEqual(differing.SeccompProfile, c.SecurityContext.SeccompProfile) {
 			differing.SeccompProfile = nil
 		}
-		podspec.DropOverridden(c.SecurityContext, cmp.Or(podspec.Container(written, c.Name), &corev1.Container{}).SecurityContext, &differing)
+		podspec.DropOverridden(c.SecurityContext, cmp.Or(podspec.Container(written, name), &corev1.Container{}).SecurityContext, &differing)
 	}
 }
 

@@ -151,10 +151,12 @@ func TestFlagsForACustomCommand(t *testing.T) {
 		"follow a module":                          gives(`command: [python3], args: [-m, server, --own]`, `-m, server, --own, `+literal),
 		"follow a model's path":                    gives(`command: [vllm, serve], args: [/mnt/models]`, `/mnt/models, `+literal),
 		"precede the user's flags":                 gives(`command: [vllm, serve, /mnt/models], args: [--own]`, literal+`, --own`),
-		"and whatever the start script gets":       gives(`args: [-tp, "2"]`, quoted+`, -tp, "2"`),
+		"also short ones":                          gives(`command: [vllm, serve, /mnt/models], args: [-tp, "2"]`, literal+`, -tp, "2"`),
+		"and whatever the start script gets":       gives(`args: ["$(FLAGS)"]`, quoted+`, "$(FLAGS)"`),
 		"are literal if a script passes them on":   gives(`command: [sh, -c, 'exec vllm serve /mnt/models "$@"', --]`, literal),
 		"are quoted if a script evaluates them":    gives(`command: [sh, -c, 'eval "vllm serve /mnt/models $@"', --]`, quoted),
 		"or gives them to another shell":           gives(`command: [sh, -c, 'bash -lc "vllm serve /mnt/models $*"', --]`, quoted),
+		"whatever its options":                     gives(`command: [sh, -c, 'bash -euo pipefail -c "vllm serve /mnt/models $*"', --]`, quoted),
 		"do not become the name of a script":       gives(`command: [sh, -c, 'exec vllm serve /mnt/models "$@"']`, `--, `+literal),
 		"nor take the place of the user's name":    gives(`command: [sh, -c, 'exec vllm serve /mnt/models "$@"'], args: [sh, --own]`, `sh, `+literal+`, --own`),
 		"unless the script uses that as arguments": gives(`command: [sh, -c, 'exec vllm serve /mnt/models "$0" "$@"']`, literal),
@@ -174,6 +176,10 @@ func TestThePresetsSecurityYieldsToTheUsers(t *testing.T) {
 		"a pod that may be":        {input: inPod(`runAsNonRoot: false`), want: paths{mainPath + nonRoot: `null`}},
 		"a pod's own profile":      {input: inPod(`seccompProfile: {type: Unconfined}`), want: paths{mainPath + seccomp: `null`, sidecarPath + seccomp: `null`}},
 		"a pod that says the same": {input: inPod(`runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}`), want: paths{mainPath + nonRoot: `true`, mainPath + seccomp: `RuntimeDefault`}},
+		"the user's own container is as written": {
+			input: input{spec: `template: {securityContext: {runAsUser: 2000}, containers: [{name: '{{ .Name }}-log', image: x, securityContext: {runAsUser: 0}}]}`},
+			want:  paths{podPath + "containers.chat-log.securityContext": `{runAsUser: 0}`},
+		},
 		"what the user wrote on the server stays": {
 			input: input{spec: `template: {securityContext: {runAsNonRoot: false}, containers: [{name: main, securityContext: {runAsNonRoot: true}}]}`},
 			want:  paths{mainPath + nonRoot: `true`},
@@ -197,6 +203,9 @@ func TestDiskTiersBesideOtherStorage(t *testing.T) {
 		},
 		"so does the user's volume":            {input: input{spec: mounting("/mnt/data/")}, want: paths{initializerMounts + "/mnt/data.subPath": `data`}},
 		"unless it may cover a file of theirs": {input: input{spec: mounting("/mnt/models/config")}, want: paths{initializerMounts + "/mnt/models/config": `null`}},
+		"or the user has made the downloads writable": {
+			input: input{spec: mounting("/mnt/data}, {name: kserve-provision-location, mountPath: /mnt")}, want: paths{initializerMounts + "/mnt/data": `null`},
+		},
 		"the model and two tiers on one claim share a volume": {
 			input: input{spec: `model: {uri: "pvc://data/llama"}, ` + tiers(claim, claim)},
 			want: paths{
