@@ -9,6 +9,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -31,28 +32,42 @@ type History struct {
 func (e *Env) Record(obj client.Object) *History {
 	ginkgo.GinkgoHelper()
 	h := &History{env: e, ref: e.reference(obj)}
-	only := []client.ListOption{client.InNamespace(obj.GetNamespace()), client.MatchingFields{"metadata.name": obj.GetName()}}
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(h.ref.GroupVersionKind().GroupVersion().WithKind(h.ref.GetKind() + "List"))
-	must(e.Client.List(e.ctx, list, only...))
-	for i := range list.Items {
-		h.observe(watch.Event{Type: watch.Added, Object: &list.Items[i]})
+	present, watcher := e.Follow(h.ref.GroupVersionKind(), client.InNamespace(obj.GetNamespace()), client.MatchingFields{"metadata.name": obj.GetName()})
+	for i := range present {
+		h.observe(watch.Event{Type: watch.Added, Object: &present[i]})
 	}
-
-	// An informer would skip versions after a broken watch; this resumes where it left off.
-	watcher, err := watchtools.NewRetryWatcherWithContext(e.ctx, list.GetResourceVersion(), &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-			return e.Client.Watch(ctx, list, append(slices.Clone(only), &client.ListOptions{Raw: &raw})...)
-		},
-	})
-	must(err)
-	ginkgo.DeferCleanup(watcher.Stop)
 	go func() {
 		for event := range watcher.ResultChan() {
 			h.observe(event)
 		}
 	}()
 	return h
+}
+
+// Follow returns the matching objects, and a watch of every later change to them that lasts until the spec ends.
+func (e *Env) Follow(kind schema.GroupVersionKind, only ...client.ListOption) ([]unstructured.Unstructured, watch.Interface) {
+	ginkgo.GinkgoHelper()
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	open := func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+		return e.Client.Watch(ctx, list, append(slices.Clone(only), &client.ListOptions{Raw: &raw})...)
+	}
+	// The server's cache of a custom resource starts with the first request for it. Until it accepts a watch, a
+	// list comes from etcd, and may be older than the first version that the cache has.
+	await(timeout, func() error {
+		probe, err := open(e.ctx, metav1.ListOptions{ResourceVersion: "0"})
+		if err == nil {
+			probe.Stop()
+		}
+		return err
+	})
+	must(e.Client.List(e.ctx, list, only...))
+
+	// An informer would skip versions after a broken watch; this resumes where it left off.
+	watcher, err := watchtools.NewRetryWatcherWithContext(e.ctx, list.GetResourceVersion(), &cache.ListWatch{WatchFuncWithContext: open})
+	must(err)
+	ginkgo.DeferCleanup(watcher.Stop)
+	return list.Items, watcher
 }
 
 func (h *History) observe(event watch.Event) {

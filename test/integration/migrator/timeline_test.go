@@ -2,7 +2,6 @@ package migrator_test
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,9 +11,8 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/test/fixture"
@@ -42,17 +40,7 @@ func recordTimeline(namespace string, kinds ...fixture.Kind) *timeline {
 	GinkgoHelper()
 	t := &timeline{}
 	for _, kind := range kinds {
-		list := &unstructured.UnstructuredList{}
-		list.SetAPIVersion(kind.APIVersion)
-		list.SetKind(kind.Name + "List")
-		Expect(env.Client.List(context.Background(), list, client.InNamespace(namespace))).To(Succeed())
-		watcher, err := watchtools.NewRetryWatcherWithContext(context.Background(), list.GetResourceVersion(), &cache.ListWatch{
-			WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-				return env.Client.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &raw})
-			},
-		})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(watcher.Stop)
+		_, watcher := env.Follow(schema.FromAPIVersionAndKind(kind.APIVersion, kind.Name), client.InNamespace(namespace))
 		go t.follow(watcher)
 	}
 	return t
