@@ -53,7 +53,7 @@ linters:
         values:
           files: &values
             - "**/shared/{api,decode,expand,manifest,merge,names,parentref,problem}/**"
-            - "**/internal/{activation,health,imageref,keda,keys,memo,metakeys,ownkeys,pinrecord,podinputs,podspec,reasons,sizelimit,spelling,startup,statusof,templatereads,visibility}/**"
+            - "**/internal/{activation,apipath,health,imageref,keda,keys,memo,metakeys,ownkeys,pinrecord,podinputs,podspec,reasons,sizelimit,spelling,startup,statusof,templatereads,visibility}/**"
             - "!$test"
           deny: *serving
         values-below-kit:

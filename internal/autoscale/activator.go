@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/internal/activation"
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -111,11 +112,7 @@ func (p *planner) deployment(member bool) (*appsv1.Deployment, pin.Outcome) {
 	return want, outcome
 }
 
-func mesh(from map[string]string) map[string]string {
-	picked := labels.Merge(from, nil)
-	maps.DeleteFunc(picked, func(key, _ string) bool { return !slices.Contains(meshKeys, key) })
-	return picked
-}
+func mesh(from map[string]string) map[string]string { return ownkeys.Pick(from, meshKeys) }
 
 func pullSecretNames(model *corev1.PodTemplateSpec) (secrets []string) {
 	for _, ref := range model.Spec.ImagePullSecrets {

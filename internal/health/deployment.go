@@ -88,17 +88,30 @@ func HasMinimumAvailability(d *appsv1.Deployment) bool {
 	if DeploymentCondition(d, appsv1.DeploymentAvailable).Status != corev1.ConditionTrue {
 		return false
 	}
-	replicas, rolling := int(ptr.Deref(d.Spec.Replicas, 1)), d.Spec.Strategy.RollingUpdate
-	if replicas == 0 || d.Status.AvailableReplicas > 0 || rolling == nil {
-		return true
+	replicas, strategy := ptr.Deref(d.Spec.Replicas, 1), d.Spec.Strategy
+	return replicas == 0 || d.Status.AvailableReplicas > 0 || strategy.RollingUpdate == nil || MaxUnavailable(strategy, replicas) < replicas
+}
+
+// DefaultRollingShare is Kubernetes' default for both maxSurge and maxUnavailable.
+var DefaultRollingShare = intstr.FromString("25%")
+
+// MaxUnavailable is how many pods a Deployment's strategy lets go before their successors are ready.
+func MaxUnavailable(strategy appsv1.DeploymentStrategy, replicas int32) int32 {
+	if strategy.Type == appsv1.RecreateDeploymentStrategyType {
+		return replicas
 	}
-	// The API server has validated both.
-	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, replicas, false)
-	surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, replicas, true)
-	if surge == 0 {
-		unavailable = max(unavailable, 1)
+	rolling := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
+	n := Scaled(cmp.Or(rolling.MaxUnavailable, &DefaultRollingShare), replicas, false)
+	if Scaled(cmp.Or(rolling.MaxSurge, &DefaultRollingShare), replicas, true) == 0 {
+		return max(n, 1)
 	}
-	return unavailable < replicas
+	return n
+}
+
+// Scaled resolves a number or a percentage. The API server rejects any that does not parse.
+func Scaled(value *intstr.IntOrString, replicas int32, roundUp bool) int32 {
+	n, _ := intstr.GetScaledValueFromIntOrPercent(value, int(replicas), roundUp)
+	return int32(n)
 }
 
 // DeploymentCondition returns the condition of that type, which is zero if it is not reported.

@@ -23,7 +23,7 @@ func (w Workload) WithObstacle(p *problem.Problem) Workload {
 
 // WithoutShortage is for a workload whose rollout makes room. A pod that has none yet is then no failure.
 func (w Workload) WithoutShortage() Workload {
-	if w.Problem != nil && (w.Problem.Reason == reasons.Unschedulable || w.Problem.Reason == reasons.QuotaExceeded) {
+	if w.Problem != nil && reasons.LacksRoom(w.Problem.Reason) {
 		w.Problem = nil
 	}
 	return w

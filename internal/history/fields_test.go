@@ -44,15 +44,16 @@ func TestUndoWritesBackOnlyWhatShapesPods(t *testing.T) {
 func TestStateIsAboutThePresentSpecAndAnnotation(t *testing.T) {
 	for name, c := range map[string]struct {
 		metadata, condition string
-		done, failed        bool
+		done                bool
+		reason              string
 	}{
-		"rolled out":             {"generation: 2", `status: "True"`, true, false},
-		"rolled back":            {"generation: 2", `status: "False", reason: RolledBack`, false, true},
-		"edited since":           {"generation: 3", `status: "True"`, false, false},
-		"annotated to try again": {"generation: 2, annotations: {serving.kserve.io/rollout: x}", `status: "False", reason: RolledBack`, false, false},
+		"rolled out":             {"generation: 2", `status: "True"`, true, ""},
+		"rolled back":            {"generation: 2", `status: "False", reason: RolledBack`, false, "RolledBack"},
+		"edited since":           {"generation: 3", `status: "True"`, false, "WaitingForController"},
+		"annotated to try again": {"generation: 2, annotations: {serving.kserve.io/rollout: x}", `status: "False", reason: RolledBack`, false, "WaitingForController"},
 	} {
 		got := StateOf(service(t, "{kind: K, metadata: {"+c.metadata+"}, status: {conditions: [{type: RolledOut, observedGeneration: 2, "+c.condition+"}]}}"))
-		if got.Done != c.done || got.Failed != c.failed {
+		if got.Done != c.done || got.Reason != c.reason {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

@@ -27,13 +27,11 @@ const (
 // State is how far the rollout of a service's present spec has come.
 type State struct {
 	// Done says that every pod runs it.
-	Done bool
-	// Failed says that it does not go on until someone fixes something, as after a rollback.
-	Failed          bool
+	Done            bool
 	Reason, Message string
 }
 
-// StateOf evaluates a service's status. One that is about an earlier spec is neither done nor failed.
+// StateOf evaluates a service's status. One that is about an earlier spec is not done.
 func StateOf(service *unstructured.Unstructured) State {
 	stored := status.Of[api.Status](service)
 	c := status.Find(stored.Conditions, Condition)
@@ -41,6 +39,5 @@ func StateOf(service *unstructured.Unstructured) State {
 	if !current || (c.Reason != reasons.Stopped && stored.Annotations[SeenKey] != service.GetAnnotations()[names.RolloutAnnotation]) {
 		return State{Reason: reasons.WaitingForController, Message: "The status is not yet that of the current spec"}
 	}
-	done := c.Status == metav1.ConditionTrue
-	return State{Done: done, Failed: !done && reasons.ClassOf(c.Reason) != reasons.Waiting, Reason: c.Reason, Message: c.Message}
+	return State{Done: c.Status == metav1.ConditionTrue, Reason: c.Reason, Message: c.Message}
 }

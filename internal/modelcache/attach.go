@@ -95,6 +95,7 @@ func within(inner, outer string) bool { return strings.HasPrefix(inner+"/", oute
 // unsuitable says why the pod has to download by itself, or nothing.
 func (a attachment) unsuitable() string {
 	c := a.initializer
+	// A rebuild under another name counts too, since all that the cache relies on is its arguments.
 	stock := c.Image == a.req.Config.StorageInitializer.Image || strings.HasSuffix(imageref.Parse(c.Image).Base(), storage.InitializerName)
 	switch {
 	case a.req.Confidential != nil:

@@ -45,12 +45,16 @@ type Section struct {
 	Entries []Entry
 }
 
-var classes = map[string]Class{}
+// These map a reason to its section's class and name.
+var (
+	classes  = map[string]Class{}
+	sections = map[string]string{}
+)
 
 func init() {
 	for _, section := range Table {
 		for _, entry := range section.Entries {
-			classes[entry.Reason] = section.Class
+			classes[entry.Reason], sections[entry.Reason] = section.Class, section.Name
 		}
 	}
 }

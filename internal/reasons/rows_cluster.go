@@ -6,7 +6,7 @@ var clusterRows = []Entry{
 	{"NameConflict", "both", "An object that belongs to someone else has a name that the service needs. That object is not changed", "Delete it, or rename the service. The controller retries every 20 s"},
 	{"ChildRejected", "both", "The API server, an admission policy or a webhook rejected one of the service's objects, or writing it has failed for 10 s, or something else keeps deleting it", "Act on the answer that the message quotes. The controller retries every 20 s"},
 	{"ReconcileFailed", "both", "Requests to the API server have failed for 10 s, or a kind that the service uses cannot be listed. A service that already runs its spec keeps its `Ready`, and has only the notice `ReconcileFailing`, `RouterReconcileFailing` or `PoolReconcileFailing`", "Act on the error that the message quotes. The controller keeps retrying"},
-	{"TooLarge", "both", "An object that the service names or owns is over a [size limit](limits.md)", "Make it smaller, or delete it"},
+	{TooLarge, "both", "An object that the service names or owns is over a [size limit](limits.md)", "Make it smaller, or delete it"},
 	{"OutOfScope", "LLM", "The service names something in a namespace that is not watched", "Move it, or add the namespace to `watchNamespaces`"},
 }
 

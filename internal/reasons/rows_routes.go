@@ -16,14 +16,14 @@ var routeRows = []Entry{
 	{InferencePoolNotReady, "LLM", "A gateway rejects the pool or its version, or cannot resolve its endpoint picker", "Act on the gateway's message"},
 	{InferencePoolsUnsupported, "LLM", "The gateway rejects v1 pools, and there is no other version to try", "Turn on its inference extension, or remove `scheduler`"},
 	{InferencePoolFetchError, "LLM", "The pool does not exist", "Create the pool that `pool.ref` names. For v1alpha2, run pool-migrator"},
-	{"InvalidHost", "ISVC", "`ingress.domainTemplate` or `ingress.pathTemplate` does not give this service a valid host or path", "Correct the template, or the label that it reads"},
+	{InvalidHost, "ISVC", "`ingress.domainTemplate` or `ingress.pathTemplate` does not give this service a valid host or path", "Correct the template, or the label that it reads"},
 }
 
 var routerRows = []Entry{
 	{NotHonoured, "`RouterFieldsIgnored`", "Part of the spec has no effect, the gateway ignores part of the route, or requests [bypass the scheduler](routing.md#gateway-profiles)", "Follow the message, which says which part and why"},
 	{"ModelNameCollision", "`ModelNameCollision`", "A routed service outside the group has the same model or adapter name. Requests for it go to the one that claimed it first", "Rename one, or put both in a group"},
 	{"MemberDivergence", "`GroupDegraded`", "The members that the message names serve other models, and are left out", "Give all members the same model name and adapters"},
-	{"TooManyMembers", "`GroupDegraded`", "More than 16 members are running", "Stop or remove some"},
+	{TooManyMembers, "`GroupDegraded`", "More than 16 members are running", "Stop or remove some"},
 	{"NoWeight", "`GroupDegraded`", "Every member that can serve has weight 0, so requests to the shared rules fail", "Raise a weight"},
 	{"FinalizationPending", "`GroupReady`, False", "The service is being deleted, and the members that the message names still route to it", "Wait, or edit their rules"},
 }

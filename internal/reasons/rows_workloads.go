@@ -23,7 +23,7 @@ var specRows = []Entry{
 	{"ConfigNotFound", "LLM", "A config that `baseRefs` names does not exist", "Create it, or correct the name"},
 	{"CombineBaseError", "LLM", "A template does not render, an adapter cannot be fetched, or the ConfigMap or key in `scheduler.config.ref` is missing", "Correct the field that the message names"},
 	{"InvalidRenderedConfig", "LLM", "The spec is invalid once it is merged with its configs", "Look at the service and its configs together"},
-	{"InvalidSchedulerConfig", "LLM", "The plugin config does not parse or is too long, its flag has no value, the version annotation is not a version, or a removed flag is used with `--config-file`", "Correct the field that the message names"},
+	{InvalidSchedulerConfig, "LLM", "The plugin config does not parse or is too long, its flag has no value, the version annotation is not a version, or a removed flag is used with `--config-file`", "Correct the field that the message names"},
 	{"NoSupportingRuntime", "ISVC", "No runtime supports the format, version and protocol, or the named runtime does not. An unset protocol [usually](runtimes.md#selection) counts as `v1`", "Correct `modelFormat`, set `protocolVersion`, or add a runtime"},
 	{"RuntimeNotRecognized", "ISVC", "The runtime that `model.runtime` names does not exist", "Create it, or correct the name"},
 	{"RuntimeDisabled", "ISVC", "The runtime that `model.runtime` names has `disabled: true`", "Enable it, or name another"},
@@ -56,8 +56,8 @@ var podRows = []Entry{
 
 var noticeRows = []Entry{
 	{RolloutComplete, "`RolledOut`, True", "Every pod runs the present spec", "None needed"},
-	{"UpdateHeld", "`UpdatePending`, which for an LLM service sums up `WorkloadUpdatePending` and `SchedulerUpdatePending`", "A change that you did not make would restart the pods. The message lists the fields", "[Release it](upgrading.md#release-one-service) when a restart suits you"},
-	{"NoEffect", "`FieldsIgnored`", "The settings in the message have no effect on this service", "Remove them, or follow the message"},
+	{UpdateHeld, "`UpdatePending`, which for an LLM service sums up `WorkloadUpdatePending` and `SchedulerUpdatePending`", "A change that you did not make would restart the pods. The message lists the fields", "[Release it](upgrading.md#release-one-service) when a restart suits you"},
+	{NoEffect, "`FieldsIgnored`", "The settings in the message have no effect on this service", "Remove them, or follow the message"},
 	{"ImageVolumeUnsupported", "`OciImageVolumeCompatible`, False", "Kubernetes before 1.31 has no image volumes", "Upgrade to 1.35, or use [modelcars](storage.md#oci-images)"},
 	{"ImageVolumeSubPathUnsupported", "`OciImageVolumeCompatible`, False", "Kubernetes before 1.33 cannot mount a directory of an image volume", "Upgrade to 1.35, or use modelcars"},
 	{"ImageVolumeAlpha", "`OciImageVolumeCompatible`, False", "Kubernetes 1.33 and 1.34 need the feature gate `ImageVolume`. The condition goes once a pod is ready", "Turn the gate on, upgrade, or use modelcars"},

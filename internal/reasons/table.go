@@ -37,15 +37,25 @@ const (
 	NewReplicaSetAvailable     = "NewReplicaSetAvailable"
 	MinimumReplicasAvailable   = "MinimumReplicasAvailable"
 	NotHonoured                = "NotHonoured"
+	TooLarge                   = "TooLarge"
+	UnsupportedDeploymentMode  = "UnsupportedDeploymentMode"
+	InvalidHost                = "InvalidHost"
+	TooManyMembers             = "TooManyMembers"
+	InvalidSchedulerConfig     = "InvalidSchedulerConfig"
+	UpdateHeld                 = "UpdateHeld"
+	NoEffect                   = "NoEffect"
+	RuntimeBreaksRules         = "RuntimeBreaksRules"
 )
+
+const specSection, podSection = "spec", "pods"
 
 // Table lists every reason once. After a change, run `go test ./test/docs -update`, which rewrites
 // docs/troubleshooting.md and the Argo CD rule.
 var Table = []Section{
 	{"waiting", Waiting, append(waitingRows, cacheWaitingRows...)},
-	{"spec", Failed, specRows},
+	{specSection, Failed, specRows},
 	{"cluster", Failed, clusterRows},
-	{"pods", Failed, append(podRows, cacheRows...)},
+	{podSection, Failed, append(podRows, cacheRows...)},
 	{"routes", Failed, routeRows},
 	{"not-running", NotRunning, notRunningRows},
 	{"notices", Notice, slices.Concat(noticeRows, contestRows, cacheNoticeRows)},
@@ -55,11 +65,4 @@ var Table = []Section{
 	{"migration", Notice, migrationRows},
 	{"configs", Notice, configRows},
 	{"takeover", Failed, takeoverRows},
-}
-
-// InSpec reports whether a reason is one of those that say that the spec cannot work.
-func InSpec(reason string) bool {
-	return slices.ContainsFunc(Table, func(section Section) bool {
-		return section.Name == "spec" && slices.ContainsFunc(section.Entries, func(e Entry) bool { return e.Reason == reason })
-	})
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 )
 
@@ -164,10 +165,10 @@ func (c *cluster) roll(w workload) {
 			return
 		}
 		if w.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType {
-			surge = scaled(ptr.To(ptr.Deref(ptr.Deref(w.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}).MaxSurge, quarter)), replicas, true)
+			surge = health.Scaled(ptr.To(ptr.Deref(ptr.Deref(w.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}).MaxSurge, health.DefaultRollingShare)), replicas, true)
 		}
 	case groupSet:
-		surge = scaled(&w.rolling().MaxSurge, replicas, true)
+		surge = health.Scaled(&w.rolling().MaxSurge, replicas, true)
 	}
 	if current == nil {
 		current = &replicaSet{owner: w.GetUID(), hash: hash, template: *ServingTemplate(w.object()).DeepCopy()}

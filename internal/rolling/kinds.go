@@ -93,16 +93,7 @@ func podsOf(w workload, all []corev1.Pod) (pods []corev1.Pod) {
 	return pods
 }
 
-// scaled resolves a number or a percentage. The API server rejects any that does not parse.
-func scaled(value *intstr.IntOrString, replicas int32, roundUp bool) int32 {
-	n, _ := intstr.GetScaledValueFromIntOrPercent(value, int(replicas), roundUp)
-	return int32(n)
-}
-
 type deployment struct{ *appsv1.Deployment }
-
-// quarter is Kubernetes' default for maxSurge and maxUnavailable.
-var quarter = intstr.FromString("25%")
 
 func (d deployment) object() client.Object       { return d.Deployment }
 func (d deployment) kind() string                { return "Deployment" }
@@ -124,19 +115,11 @@ func (d deployment) health(pods []corev1.Pod, _ []corev1.Event) health.Workload 
 }
 
 func (d deployment) maxUnavailable(replicas int32) int32 {
-	if d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
-		return replicas
-	}
-	rolling := ptr.Deref(d.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
-	n := scaled(cmp.Or(rolling.MaxUnavailable, &quarter), replicas, false)
-	if scaled(cmp.Or(rolling.MaxSurge, &quarter), replicas, true) == 0 {
-		return max(n, 1)
-	}
-	return n
+	return health.MaxUnavailable(d.Spec.Strategy, replicas)
 }
 
 func (d deployment) allowUnavailable(n int32) {
-	surge := quarter
+	surge := health.DefaultRollingShare
 	if n > 0 {
 		surge = intstr.FromInt32(0)
 	}
@@ -178,7 +161,7 @@ func (s groupSet) rolling() *lwsv1.RollingUpdateConfiguration {
 }
 
 func (s groupSet) maxUnavailable(replicas int32) int32 {
-	return scaled(&s.rolling().MaxUnavailable, replicas, false)
+	return health.Scaled(&s.rolling().MaxUnavailable, replicas, false)
 }
 
 func (s groupSet) allowUnavailable(n int32) {

@@ -110,7 +110,7 @@ func (e *engine) obstacle() *problem.Problem {
 	for _, u := range e.units {
 		switch p := e.obstacleOf(u); {
 		case p == nil:
-		case reasons.ClassOf(p.Reason) != reasons.Waiting && p.Reason != reasons.RollingOut:
+		case reasons.ClassOf(p.Reason) != reasons.Waiting:
 			return p
 		case waiting == underway:
 			waiting = p

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -28,7 +29,7 @@ const (
 	// MaxText is the most bytes of text in the spec of one of our own kinds.
 	MaxText = 1 << 20
 	// Reason is that of the problem with an object of another kind.
-	Reason = "TooLarge"
+	Reason = reasons.TooLarge
 
 	// marker holds the message of a stub. It is a key of the spec in our own kinds, where it makes decoding
 	// fail as any other mistake does, and an annotation in other kinds.

@@ -37,7 +37,7 @@ type Component struct {
 	OwnElection bool
 	// Render serves `render -f`.
 	Render Renderer
-	// Refusals are the component's own reasons for not acting on a service, which `plan` lists as blockers.
+	// Refusals are reasons for not acting on a service, which `plan` lists as blockers beside Quartet's own.
 	Refusals []string
 }
 

@@ -12,9 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/quartet-serving/quartet/internal/sizelimit"
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
-	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/status"
 )
 
@@ -49,18 +48,12 @@ type Service struct {
 	Held string `json:"held,omitempty"`
 }
 
-// blockingReasons are the reasons, common to all controllers, of a service that is not acted on.
-var blockingReasons = []string{
-	problem.InvalidSpec, problem.InvalidConfigMap, problem.NameConflict, problem.CRDNotInstalled, problem.OutOfScope, sizelimit.Reason,
-	"SecretNotFound", "ServiceAccountNotFound", "InvalidCredentials",
-}
-
 // Rehearsal runs one controller's Reconcile.
 type Rehearsal struct {
 	// Client is the one that Reconciler writes to.
 	Client     *Client
 	Reconciler reconcile.Reconciler
-	// Refusals adds the controller's own reasons for not acting on a service.
+	// Refusals adds reasons for not acting on a service to Quartet's own.
 	Refusals []string
 	Diff     bool
 }
@@ -76,7 +69,7 @@ func (r Rehearsal) Run(ctx context.Context, service *unstructured.Unstructured) 
 	planned := Service{Namespace: key.Namespace, Name: key.Name, Changes: changes, Blockers: []Blocker{}}
 	for _, c := range r.Client.conditions {
 		blocker := Blocker{c.Reason, c.Message}
-		if slices.Contains(slices.Concat(blockingReasons, r.Refusals), c.Reason) && !slices.Contains(planned.Blockers, blocker) {
+		if (reasons.Blocks(c.Reason) || slices.Contains(r.Refusals, c.Reason)) && !slices.Contains(planned.Blockers, blocker) {
 			planned.Blockers = append(planned.Blockers, blocker)
 		}
 		if c.Type == "UpdatePending" && c.Status == metav1.ConditionTrue {

@@ -17,7 +17,7 @@ const (
 	// ReasonWaitingForController is the reason of a summary whose inputs have not been reported.
 	ReasonWaitingForController = reasons.WaitingForController
 	// ReasonUpdateHeld is the reason of the conditions that announce a held update.
-	ReasonUpdateHeld = "UpdateHeld"
+	ReasonUpdateHeld = reasons.UpdateHeld
 )
 
 var summaries = []string{status.Ready, WorkloadsReady, RouterReady, UpdatePending, RolledOut}

@@ -8,15 +8,13 @@ package metrics
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"path"
-	"regexp"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apiserver/pkg/endpoints/request"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/quartet-serving/quartet/internal/apipath"
 )
 
 var writesMetric = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -56,15 +54,9 @@ func (t target) stored() bool {
 	return t.resource != "" && t.group != "authentication.k8s.io" && t.group != "authorization.k8s.io"
 }
 
-var (
-	requestParser = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
-	// apiPath leaves out the prefix of a cluster that is reached through a proxy, which the parser does not expect.
-	apiPath = regexp.MustCompile(`/apis?/.*`)
-)
-
 func parseTarget(urlPath string) target {
-	info, err := requestParser.NewRequestInfo(&http.Request{Method: http.MethodPut, URL: &url.URL{Path: apiPath.FindString(urlPath)}})
-	if err != nil || !info.IsResourceRequest {
+	info := apipath.Parse(urlPath)
+	if info.Resource == "" {
 		return target{}
 	}
 	return target{group: cmp.Or(info.APIGroup, "core"), namespace: info.Namespace, resource: path.Join(info.Resource, info.Subresource)}

@@ -32,7 +32,7 @@ func (p Policy) decide(fleet []service, now time.Time) step {
 			next.updating++
 		}
 	}
-	free := max(p.maxInFlight-next.updating, 0)
+	free := max(p.maxInProgress-next.updating, 0)
 	if len(next.stuck) > 0 {
 		free = 0
 	}

@@ -7,7 +7,7 @@ import (
 
 func TestAnUpdatePausesTheOthersOutsideItsDeadline(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	policy := Policy{automatic: true, maxInFlight: 2, deadline: time.Hour}
+	policy := Policy{automatic: true, maxInProgress: 2, deadline: time.Hour}
 	for name, c := range map[string]struct {
 		since  time.Time
 		paused bool
@@ -54,7 +54,7 @@ func TestWhichServicesAreReleasedAndWhichHaveFinished(t *testing.T) {
 		"a failure pauses all the others": {[]service{{update: updating, starting: true, failing: true}, held}, result{paused: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			next := Policy{automatic: true, maxInFlight: 2, deadline: time.Hour}.decide(c.fleet, now)
+			next := Policy{automatic: true, maxInProgress: 2, deadline: time.Hour}.decide(c.fleet, now)
 			if got := (result{len(next.release), len(next.finished), len(next.stuck) > 0}); got != c.want {
 				t.Errorf("got %+v, want %+v", got, c.want)
 			}

@@ -37,7 +37,7 @@ import (
 const recheck = 2 * time.Second
 
 var (
-	inFlightGauge = prometheus.NewGauge(prometheus.GaugeOpts{
+	inProgressGauge = prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "quartet_updates_in_flight", Help: "Services that were released automatically and are not Ready again yet.",
 	})
 	pausedGauge = prometheus.NewGauge(prometheus.GaugeOpts{
@@ -47,9 +47,9 @@ var (
 
 // Policy says whether held updates are released automatically.
 type Policy struct {
-	automatic   bool
-	maxInFlight int
-	deadline    time.Duration
+	automatic     bool
+	maxInProgress int
+	deadline      time.Duration
 }
 
 // BindFlags registers the policy's flags.
@@ -61,9 +61,9 @@ func (p *Policy) BindFlags(flags *flag.FlagSet) {
 			}
 			return nil
 		})
-	p.maxInFlight = 1
+	p.maxInProgress = 1
 	flags.Func("max-updates", "How many services an automatic update restarts at once, as a `number`. (default 1)", func(value string) (err error) {
-		if p.maxInFlight, err = strconv.Atoi(value); err != nil || p.maxInFlight < 1 {
+		if p.maxInProgress, err = strconv.Atoi(value); err != nil || p.maxInProgress < 1 {
 			return errors.New("write a whole number from 1 up")
 		}
 		return nil
@@ -73,7 +73,7 @@ func (p *Policy) BindFlags(flags *flag.FlagSet) {
 
 // Start runs the releases, if the policy asks for them. Writer holds the services' Deployments.
 func (p *Policy) Start(a *app.App, services *watch.Cache, writer *children.Writer) error {
-	if err := a.RegisterMetrics(inFlightGauge, pausedGauge); err != nil || !p.automatic {
+	if err := a.RegisterMetrics(inProgressGauge, pausedGauge); err != nil || !p.automatic {
 		return err
 	}
 	// The fleet is one item of work, so no two reconciles count the free places at once.
@@ -104,7 +104,7 @@ func (r *releaser) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 		return reconcile.Result{}, err
 	}
 	step := r.policy.decide(fleet, now)
-	inFlightGauge.Set(float64(step.updating + len(step.release)))
+	inProgressGauge.Set(float64(step.updating + len(step.release)))
 	r.announce(ctx, step)
 
 	for _, s := range fleet {

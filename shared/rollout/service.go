@@ -80,17 +80,10 @@ func observe(obj *unstructured.Unstructured) service {
 		pending: status.IsTrue(stored.Conditions, "UpdatePending") && !names.OptedOut(obj) && !reasons.LacksInput(stored.Conditions),
 		// A workload that was scaled to zero under its autoscaler has no pod to lose.
 		ready:   status.IsTrue(stored.Conditions, status.Ready) || has(func(reason string) bool { return reason == reasons.AutoscalerInactive }),
-		failing: has(isFailure),
+		failing: has(reasons.PodsFail),
 		gone:    names.Stopped(obj) || obj.GetDeletionTimestamp() != nil,
 	}
 	return s
-}
-
-// isFailure reports whether a reason says that new pods fail, or cannot start until someone acts.
-func isFailure(reason string) bool {
-	return health.IsPodFailure(reason) || slices.Contains([]string{
-		reasons.RolledBack, reasons.RolloutBlocked, reasons.CacheClaimNotFound, reasons.CacheClaimUnsuitable, reasons.CacheClaimFull,
-	}, reason)
 }
 
 func (s service) rollout() string { return s.GetAnnotations()[names.RolloutAnnotation] }

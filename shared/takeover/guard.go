@@ -152,7 +152,7 @@ func (g *Guard) update(ctx context.Context, found []problem.Problem) {
 		return
 	}
 	for _, p := range found {
-		log.FromContext(ctx).Error(&p, "Refusing to write", "reason", p.Reason)
+		log.FromContext(ctx).Error(&p, "Writes are blocked", "reason", p.Reason)
 	}
 	if len(found) == 0 {
 		log.FromContext(ctx).Info("Nothing blocks writes any more")

@@ -198,7 +198,7 @@ func expectRefusal(processes []*testenv.Process, reasons ...string) {
 		Eventually(p.Reconciles).Should(BeNumerically(">", 0))
 		for _, reason := range reasons {
 			Expect(p.Metrics().Sum("quartet_writes_blocked", "reason", reason)).To(Equal(1.0))
-			Expect(p.Logs()).To(MatchRegexp("Refusing to write.*" + reason))
+			Expect(p.Logs()).To(MatchRegexp("Writes are blocked.*" + reason))
 		}
 		Expect(p.Ready()).To(MatchError(ContainSubstring("takeover")))
 		Expect(p.Requests().Writes()).To(BeEmpty())

@@ -35,7 +35,7 @@ import (
 func playKServe(namespace, model string) (stop func()) {
 	GinkgoHelper()
 	refusals := func() int {
-		return strings.Count(harness.Kubectl("logs", "--namespace", stack.Namespace, "deployment/quartet-isvc-controller"), "Refusing to write")
+		return strings.Count(harness.Kubectl("logs", "--namespace", stack.Namespace, "deployment/quartet-isvc-controller"), "Writes are blocked")
 	}
 	before := refusals()
 

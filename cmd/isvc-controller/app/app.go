@@ -6,16 +6,9 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/controller"
-	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
-	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
-	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
-	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/report"
-	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
-	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	sharedapp "github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/rollout"
-	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 // New returns the component.
@@ -28,10 +21,5 @@ func New() sharedapp.Component {
 		Flags:   updates.BindFlags,
 		Setup:   func(a *sharedapp.App) error { return controller.Setup(a, &updates) },
 		Render:  sharedapp.Renderer{Kind: v1beta1.InferenceServiceKind.GroupKind(), Children: controller.RenderFiles},
-		Refusals: []string{
-			isvc.UnsupportedDeploymentMode, network.InvalidHost, pods.InvalidGPUAllocation, storage.StorageContainerNotFound,
-			runtimes.NotRecognized, runtimes.Disabled, runtimes.NoneSupports, runtimes.Unusable, runtimes.NoWorker, report.MultiModelUnsupported,
-			reasons.AddressInUse,
-		},
 	}
 }

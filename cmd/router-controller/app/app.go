@@ -6,8 +6,6 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/controller"
-	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
-	"github.com/quartet-serving/quartet/cmd/router-controller/internal/pluginconfig"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	sharedapp "github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
@@ -24,6 +22,5 @@ func New() sharedapp.Component {
 		// Every replica works, on the services of its own slots.
 		OwnElection: true,
 		Render:      sharedapp.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.RenderFiles},
-		Refusals:    []string{"RefsInvalid", pluginconfig.InvalidSchedulerConfig, group.TooManyMembers},
 	}
 }

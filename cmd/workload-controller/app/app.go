@@ -9,7 +9,6 @@ import (
 	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/controller"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	sharedapp "github.com/quartet-serving/quartet/shared/app"
-	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/rollout"
 )
@@ -18,12 +17,11 @@ import (
 func New() sharedapp.Component {
 	var updates rollout.Policy
 	return sharedapp.Component{
-		Name:     llmstatus.Workload.Name,
-		Summary:  "Runs the model pods of LLMInferenceServices, with their Service, certificate and scalers.",
-		Types:    runtime.NewSchemeBuilder(lwsv1.AddToScheme, inferencev1.Install),
-		Flags:    updates.BindFlags,
-		Setup:    func(a *sharedapp.App) error { return controller.Setup(a, &updates) },
-		Render:   sharedapp.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.RenderFiles},
-		Refusals: []string{llm.ConfigNotFound, llm.CombineBaseError, llm.InvalidRenderedConfig},
+		Name:    llmstatus.Workload.Name,
+		Summary: "Runs the model pods of LLMInferenceServices, with their Service, certificate and scalers.",
+		Types:   runtime.NewSchemeBuilder(lwsv1.AddToScheme, inferencev1.Install),
+		Flags:   updates.BindFlags,
+		Setup:   func(a *sharedapp.App) error { return controller.Setup(a, &updates) },
+		Render:  sharedapp.Renderer{Kind: v1alpha2.ServiceKind.GroupKind(), Children: controller.RenderFiles},
 	}
 }

@@ -71,6 +71,21 @@ var _ = Describe("diff", func() {
 		Expect(diff(4, llm.service("user").BaseRefs("typo"))).To(ConsistOf(HaveField("Blockers", ContainElement(HaveField("Reason", "ConfigNotFound")))))
 	})
 
+	It("is blocked by an address that another service has, and not once the edit gives it up", func() {
+		atPath := func(name, path string) *fixture.Builder {
+			return llm.service(name).Spec(`router: {route: {http: {spec: {rules: [{matches: [{path: {value: "/of-%s/%s"}}],
+				backendRefs: [{name: "{{ .Name }}-kserve-workload-svc", port: 8000}]}]}}}}`, ns[len(ns)/2:], path)
+		}
+		env.Create(atPath("first", "taken").Obj())
+		env.Await(fixture.HTTPRoute.Named(ns, "first-kserve-route"))
+		second := atPath("second", "taken").Obj()
+		env.Create(second)
+		env.AwaitCondition(second, "HTTPRoutesReady", "False", "AddressInUse")
+
+		Expect(diff(4, atPath("second", "taken"))).To(ConsistOf(HaveField("Blockers", ConsistOf(HaveField("Reason", "AddressInUse")))))
+		Expect(diff(0, atPath("second", "free"))).To(ConsistOf(HaveField("Blockers", BeEmpty())))
+	})
+
 	It("shows the services that an edit of a cluster's runtime or storage container concerns", func() {
 		runtime := func(tag string) *fixture.Builder {
 			return fixture.New(fixture.ClusterServingRuntime, "", ns).

@@ -101,6 +101,12 @@ var _ = Describe("A canary", Label("bad-day"), func() {
 			Expect(sharesOf(canary)()).To(HaveLen(2))
 		})
 
+		It("while an edit names a Gateway that does not exist", func() {
+			env.Patch(stable, "spec: {router: {gateway: {refs: [{name: absent}]}}}")
+			env.AwaitCondition(stable, "RouterReady", "False", "RefsInvalid")
+			expectSameShares()
+		})
+
 		It("while the workers that an edit asks for cannot be made", func() {
 			env.Patch(stable, "spec: {parallelism: {data: 2, dataLocal: 1, tensor: 1}, worker: {containers: [{name: main}]}}")
 			env.AwaitCondition(stable, "WorkerWorkloadReady", "False", "CRDNotInstalled")

@@ -28,7 +28,7 @@ var _ = Describe("A controller", func() {
 		env.Create(s.service("chat").Obj())
 		controller := env.NewProcess(s.component, "--leader-elect=false")
 		controller.Launch()
-		Eventually(controller.Logs).Should(And(ContainSubstring("Refusing to write"), ContainSubstring(words)))
+		Eventually(controller.Logs).Should(And(ContainSubstring("Writes are blocked"), ContainSubstring(words)))
 		Eventually(controller.Reconciles).Should(BeNumerically(">", 0))
 		Expect(controller.Ready()).To(MatchError(ContainSubstring("takeover")))
 		Expect(controller.Metrics().Sum("quartet_writes_blocked", "reason", reason)).To(Equal(1.0))

@@ -199,6 +199,23 @@ var _ = Describe("A rollout", func() {
 			And(HaveField("MaxSurge.IntVal", BeEquivalentTo(1)), HaveField("MaxUnavailable.IntVal", BeZero()))))
 	})
 
+	It("says that groups which were rolled back are not autoscaled", func() {
+		service := serve(chat())
+		env.Update(service, func() {
+			service.Object["spec"] = chat().Spec(multiNode).Spec(consent).Spec(`scaling: {maxReplicas: 4, wva: {hpa: {}}}`).Obj().Object["spec"]
+		})
+		set := testenv.Await[lwsv1.LeaderWorkerSet](env, ns, "chat-kserve-mn")
+		Eventually(owned).Should(ContainElement(HavePrefix("HorizontalPodAutoscaler/")))
+		pod := env.CreatePod(set, noGPU)
+		Eventually(deployment).Should(HaveField("Spec.Replicas", HaveValue(BeZero())))
+
+		env.UpdateStatus(pod, func() { pod.Status.Conditions, pod.Status.ContainerStatuses = nil, badFlag.ContainerStatuses })
+		env.AwaitCondition(service, "RolledOut", "False", "RolledBack")
+		env.AwaitCondition(service, "FieldsIgnored", "True", "NoEffect", "spec.scaling", "rolled back")
+		Expect(owned()).NotTo(ContainElement(HavePrefix("HorizontalPodAutoscaler/")))
+		Expect(deployment().Spec.Replicas).To(HaveValue(BeEquivalentTo(1)))
+	})
+
 	It("hands the pods to a keeper when prefill changes the selector", func() {
 		role := func() string {
 			return testenv.Await[corev1.Service](env, ns, "chat-kserve-workload-svc").Spec.Selector["llm-d.ai/role"]

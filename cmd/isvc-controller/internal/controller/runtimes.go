@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/app"
 )
 
@@ -30,7 +31,7 @@ func (c runtimeChecker) Reconcile(ctx context.Context, req reconcile.Request) (r
 		failure = runtime.Err.Error()
 	}
 	if failure != "" && !runtime.Disabled() {
-		c.Events.Eventf(stored, nil, corev1.EventTypeWarning, "RuntimeBreaksRules", "Check", "%.900s", failure)
+		c.Events.Eventf(stored, nil, corev1.EventTypeWarning, reasons.RuntimeBreaksRules, "Check", "%.900s", failure)
 	}
 	return reconcile.Result{}, nil
 }

@@ -3,13 +3,14 @@ package isvc
 import (
 	"cmp"
 
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
 // UnsupportedDeploymentMode is the reason on a service that belongs to Knative or ModelMesh.
-const UnsupportedDeploymentMode = "UnsupportedDeploymentMode"
+const UnsupportedDeploymentMode = reasons.UnsupportedDeploymentMode
 
 var modes = map[string]string{
 	config.ModeStandard: config.ModeStandard, "RawDeployment": config.ModeStandard,

@@ -9,12 +9,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/expand"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
 // InvalidHost is the reason when a template of the ConfigMap gives this service no valid host or path.
-const InvalidHost = "InvalidHost"
+const InvalidHost = reasons.InvalidHost
 
 func (t Topology) expand(text, name string) (string, error) {
 	return expand.New(struct {

@@ -109,7 +109,7 @@ func (s serving) handOver(want *appsv1.Deployment, service *corev1.Service, repl
 	undone := h.Template != "" && h.Template == templateHash(want)
 	// An ordinary rolling update needs less room, but only if it can begin.
 	replicas := ptr.Deref(live.Spec.Replicas, 1)
-	cramped := lacksRoom(live, fresh) && (yields(want.Spec.Strategy, replicas) || (ready > 0 && now.Sub(h.Began) > roomWait))
+	cramped := lacksRoom(live, fresh) && (health.MaxUnavailable(want.Spec.Strategy, replicas) > 0 || (ready > 0 && now.Sub(h.Began) > roomWait))
 	if countReady(all) == ready || edited || undone || cramped {
 		return
 	}
@@ -168,18 +168,9 @@ func surges(strategy appsv1.DeploymentStrategy) bool {
 	return strategy.Type != appsv1.RecreateDeploymentStrategyType
 }
 
-// yields reports whether a strategy lets one of so many pods go before its successor is ready.
-func yields(strategy appsv1.DeploymentStrategy, replicas int32) bool {
-	if strategy.RollingUpdate == nil {
-		return false
-	}
-	n, _ := intstr.GetScaledValueFromIntOrPercent(strategy.RollingUpdate.MaxUnavailable, int(replicas), false)
-	return n > 0
-}
-
 func lacksRoom(d *appsv1.Deployment, pods []corev1.Pod) bool {
 	failure := health.DeploymentProblem(d, pods)
-	return failure != nil && (failure.Reason == reasons.Unschedulable || failure.Reason == reasons.QuotaExceeded)
+	return failure != nil && reasons.LacksRoom(failure.Reason)
 }
 
 func hashesOf(pods []corev1.Pod) []string {

@@ -85,7 +85,7 @@ func (r *renderer) workload(p *pinned, d *appsv1.Deployment) *rolling.Workload {
 	w := &rolling.Workload{
 		Want: d, Outcome: p.outcomes[d.Name], WasProven: r.Previous.Annotations[health.ComponentServed.Key(d.Name)],
 		// The ConfigMap's default is consent only if it lets even an only pod go.
-		OwnStrategy: c.DeploymentStrategy != nil || c.Worker != nil || !surges(strategy) || yields(strategy, 1),
+		OwnStrategy: c.DeploymentStrategy != nil || c.Worker != nil || health.MaxUnavailable(strategy, 1) > 0,
 		Consent:     c.Path.Child("deploymentStrategy", "rollingUpdate", "maxUnavailable").String() + " to 1",
 		Deadline:    c.Knative.ProgressDeadline, FixedReplicas: d.Spec.Replicas != nil, Auxiliary: c.Canary != nil,
 	}

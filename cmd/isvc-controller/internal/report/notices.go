@@ -36,10 +36,10 @@ func Notices(o *plan.Observed, p *plan.Plan) (notices []api.Condition) {
 		}
 	}
 	if len(p.Ignored) > 0 {
-		notices = append(notices, status.Notice(FieldsIgnored, "NoEffect", strings.Join(p.Ignored, ". ")))
+		notices = append(notices, status.Notice(FieldsIgnored, reasons.NoEffect, strings.Join(p.Ignored, ". ")))
 	}
 	if slices.Sort(warnings); len(warnings) > 0 {
-		notices = append(notices, status.Notice(RuntimeWarning, "RuntimeBreaksRules", strings.Join(slices.Compact(warnings), ". ")))
+		notices = append(notices, status.Notice(RuntimeWarning, reasons.RuntimeBreaksRules, strings.Join(slices.Compact(warnings), ". ")))
 	}
 	if notice := p.Downloads.Notice(); notice != nil {
 		notices = append(notices, *notice)
@@ -56,7 +56,7 @@ func (r *reporter) reportPlan() {
 		r.set(notice)
 	}
 	if message := pin.Describe(r.Plan.Pending); message != "" {
-		r.set(status.Notice(UpdatePending, "UpdateHeld", message))
+		r.set(status.Notice(UpdatePending, reasons.UpdateHeld, message))
 	} else if r.Plan.Partial {
 		r.keep(UpdatePending)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/status"
 )
 
@@ -150,7 +151,7 @@ func commandsFor(s *cluster.Service, c api.Condition) (commands []string) {
 		add("rollout release")
 	case reasons.Stopped:
 		add("resume")
-	case reasons.WaitingForController, reasons.Unschedulable, "CRDNotInstalled", reasons.GatewaysNotReady:
+	case reasons.WaitingForController, reasons.Unschedulable, problem.CRDNotInstalled, reasons.GatewaysNotReady:
 		commands = append(commands, "kubectl quartet check")
 	}
 	failsBesideOldPods := c.Type == history.Condition && reasons.ClassOf(c.Reason) == reasons.Failed && s.Is(status.Ready)

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/cluster"
+	"github.com/quartet-serving/quartet/internal/apipath"
 )
 
 // overlay shows the controllers a cluster in which some objects have been applied. It sits in their HTTP
@@ -34,25 +35,13 @@ type target struct {
 	namespace, name string
 }
 
-// targetOf reads the end of a path, since an API server may be served under a prefix. It is zero for discovery.
-func targetOf(path string) (t target) {
-	parts := strings.Split(path, "/")
-	root := slices.IndexFunc(parts, func(part string) bool { return part == "api" || part == "apis" })
-	if root < 0 || len(parts) < root+3 {
-		return t
-	}
-	if parts[root] == "apis" {
-		root++
-		t.resource.Group = parts[root]
-	}
-	if parts = parts[root+2:]; len(parts) > 2 && parts[0] == "namespaces" {
-		t.namespace, parts = parts[1], parts[2:]
-	}
-	if len(parts) == 0 || len(parts) > 2 {
+// targetOf is zero for discovery and for a subresource.
+func targetOf(path string) target {
+	info := apipath.Parse(path)
+	if info.Subresource != "" {
 		return target{}
 	}
-	t.resource.Resource, t.name = parts[0], strings.Join(parts[1:], "")
-	return t
+	return target{schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}, info.Namespace, info.Name}
 }
 
 // RoundTrip implements http.RoundTripper.

@@ -21,13 +21,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/cluster"
-	"github.com/quartet-serving/quartet/internal/health"
-	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/dryrun"
-	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
@@ -144,7 +141,8 @@ func (p Previewer) plan(ctx context.Context, applied []*unstructured.Unstructure
 	return report, nil
 }
 
-// adoptEnvironment gives this process the settings that the controllers take from theirs.
+// adoptEnvironment gives this process the settings that the controllers take from theirs. It must come
+// before the first plan, because the cluster's domain is read only once.
 func (p Previewer) adoptEnvironment() error {
 	env := p.Installation.Env()
 	for _, name := range keys.Variables {
@@ -186,9 +184,7 @@ func forgetVerdicts(s *cluster.Service) {
 	}
 	var kept []any
 	for i, c := range s.Status.Conditions {
-		class, known := reasons.Lookup(c.Reason)
-		inputFails := known && class == reasons.Failed && !health.IsPodFailure(c.Reason) && c.Type != history.Condition
-		if !inputFails && c.Reason != llmstatus.ReasonUpdateHeld {
+		if !reasons.Blocks(c.Reason) && c.Reason != reasons.UpdateHeld {
 			kept = append(kept, conditions[i])
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/preview"
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/terminal"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/config"
@@ -23,9 +24,6 @@ import (
 	guard "github.com/quartet-serving/quartet/shared/takeover"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
-
-// foreignMode is the reason that isvc-controller gives a service of Knative's or ModelMesh's.
-const foreignMode = "UnsupportedDeploymentMode"
 
 // survey plans a takeover that has not begun.
 func (t *Takeover) survey(ctx context.Context, plan *Plan) (err error) {
@@ -124,7 +122,7 @@ func (t *Takeover) checkServices(ctx context.Context, plan *Plan) error {
 		}
 	}
 	for _, s := range report.Services {
-		if slices.ContainsFunc(s.Blockers, func(b dryrun.Blocker) bool { return b.Reason == foreignMode }) {
+		if slices.ContainsFunc(s.Blockers, func(b dryrun.Blocker) bool { return b.Reason == reasons.UnsupportedDeploymentMode }) {
 			plan.Unmanaged = append(plan.Unmanaged, s.String()+", which Knative or ModelMesh runs")
 			continue
 		}

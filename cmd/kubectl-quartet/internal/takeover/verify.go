@@ -15,6 +15,7 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/cluster"
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/terminal"
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
@@ -121,7 +122,7 @@ func (before fleet) compare(now fleet) (changes, waiting []string) {
 		if !reported(s) {
 			waiting = append(waiting, name)
 		}
-		if ready := s.Condition(status.Ready); was.Ready && !is.Ready && ready.Reason != foreignMode {
+		if ready := s.Condition(status.Ready); was.Ready && !is.Ready && ready.Reason != reasons.UnsupportedDeploymentMode {
 			changes = append(changes, fmt.Sprintf("%s is no longer Ready: %s. %s", name, ready.Reason, ready.Message))
 		}
 		for workload, hash := range was.Templates {

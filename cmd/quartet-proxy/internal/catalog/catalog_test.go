@@ -117,6 +117,8 @@ func TestWhereANameLeads(t *testing.T) {
 			[]stored{{id: "a/s", more: "status: {" + running + `, conditions: [{type: HTTPRoutesReady, status: "False", reason: InvalidSpec}]}`}}, want{"chat": toA}},
 		"or after a rejected one": {
 			[]stored{{id: "a/s", more: "status: {" + running + `, conditions: [{type: HTTPRoutesReady, status: "False", reason: ChildRejected}]}`}}, want{"chat": toA}},
+		"or after one that adds a scheduler with a bad config": {
+			[]stored{{id: "a/s", more: "status: {" + running + `, conditions: [{type: HTTPRoutesReady, status: "False", reason: InvalidSchedulerConfig}]}`}}, want{"chat": toA}},
 		"or while prefill is being added": {
 			[]stored{{id: "a/s", more: `status: {annotations: {"` + keys.AddingPrefill + `": "true"}, conditions: [{type: HTTPRoutesReady, status: "True"}], workloads: {primary: {readyReplicas: 1}, prefill: {readyReplicas: 0}}}`}}, want{"chat": toA}},
 		"so does the activator of a model that sleeps": {

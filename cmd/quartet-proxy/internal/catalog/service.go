@@ -15,7 +15,6 @@ import (
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/internal/visibility"
 	"github.com/quartet-serving/quartet/shared/api"
-	"github.com/quartet-serving/quartet/shared/problem"
 )
 
 // plainPath has nothing that a gateway would decode or resolve before it chooses a route.
@@ -71,8 +70,7 @@ func (o *object) is(conditionType string) bool {
 
 // keepsRoute reports whether a route's condition is True, or says only that an edit did not reach the route.
 func (o *object) keepsRoute(conditionType string) bool {
-	unapplied := []string{problem.InvalidSpec, problem.ChildRejected, reasons.RefsInvalid}
-	return o.is(conditionType) || slices.Contains(unapplied, o.condition(conditionType).Reason)
+	return o.is(conditionType) || reasons.EditNotApplied(o.condition(conditionType).Reason)
 }
 
 // Service is what the catalog needs of a service of either kind.

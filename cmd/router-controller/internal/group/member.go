@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
-	"github.com/quartet-serving/quartet/cmd/router-controller/internal/pluginconfig"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
 	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/reasons"
@@ -28,7 +27,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pool"
-	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/status"
 )
 
@@ -169,15 +167,12 @@ func MemberOf(service *unstructured.Unstructured) Member {
 	return m
 }
 
-// unapplied are the reasons that say that an edit did not reach the children, and nothing about their health.
-var unapplied = []string{problem.ChildRejected, problem.InvalidSpec, pluginconfig.InvalidSchedulerConfig}
-
-// onlyAnEditFails reports whether some of those conditions are not True, and all of them for such a reason.
+// onlyAnEditFails reports whether some of those conditions are not True, and all of them only because an edit is not applied.
 func onlyAnEditFails(stored *llmstatus.Status, conditionTypes []string) bool {
 	failing := slices.DeleteFunc(slices.Clone(stored.Conditions), func(c api.Condition) bool {
 		return c.Status == metav1.ConditionTrue || !slices.Contains(conditionTypes, c.Type)
 	})
-	return len(failing) > 0 && !slices.ContainsFunc(failing, func(c api.Condition) bool { return !slices.Contains(unapplied, c.Reason) })
+	return len(failing) > 0 && !slices.ContainsFunc(failing, func(c api.Condition) bool { return !reasons.EditNotApplied(c.Reason) })
 }
 
 // lastBackend returns where the member's last good route sends its own share, or nil if it has none there.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -20,7 +21,7 @@ import (
 // The reasons of GroupDegraded and GroupReady.
 const (
 	MemberDivergence    = "MemberDivergence"
-	TooManyMembers      = "TooManyMembers"
+	TooManyMembers      = reasons.TooManyMembers
 	NoWeight            = "NoWeight"
 	FinalizationPending = "FinalizationPending"
 )

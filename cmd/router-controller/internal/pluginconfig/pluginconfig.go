@@ -9,13 +9,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/internal/sizelimit"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
 const (
 	// InvalidSchedulerConfig is the reason of every problem that this package returns.
-	InvalidSchedulerConfig = "InvalidSchedulerConfig"
+	InvalidSchedulerConfig = reasons.InvalidSchedulerConfig
 	// VersionAnnotation says, on the picker's pods, which version's config they read.
 	VersionAnnotation = "app.kubernetes.io/version"
 	// TokenizerModelPath is where a tokenizer finds the model's files, and so what it calls the model.

@@ -130,7 +130,7 @@ func (r reporter) reportPlan(applied bool) {
 		return
 	}
 	if len(r.plan.Ignored) > 0 {
-		r.set(status.Notice(llmstatus.FieldsIgnored, "NoEffect", strings.Join(r.plan.Ignored, ". ")))
+		r.set(status.Notice(llmstatus.FieldsIgnored, reasons.NoEffect, strings.Join(r.plan.Ignored, ". ")))
 	}
 	if p := problem.From(r.Config.Err(config.KeyRollouts)); p != nil {
 		r.set(status.Notice(llmstatus.ConfigMapInvalid, p.Reason, p.Message+". No room is made for new pods until this is fixed"))

@@ -1,0 +1,36 @@
+package reasons
+
+import (
+	"slices"
+
+	"github.com/quartet-serving/quartet/shared/problem"
+)
+
+// This file says what else, beside its class, follows from a reason.
+
+// InSpec reports whether a reason is one of those that say that the spec cannot work.
+func InSpec(reason string) bool { return sections[reason] == specSection }
+
+// blocking are the reasons outside the spec's section for which Quartet leaves a service, or a part of it, as it is.
+var blocking = []string{
+	problem.InvalidConfigMap, problem.NameConflict, problem.CRDNotInstalled, problem.OutOfScope, TooLarge,
+	UnsupportedDeploymentMode, InvalidHost, AddressInUse, RefsInvalid, TooManyMembers,
+}
+
+// Blocks reports whether Quartet does not act on a service that has this reason. `plan` lists it as a blocker.
+func Blocks(reason string) bool { return InSpec(reason) || slices.Contains(blocking, reason) }
+
+// unapplied are reported while the last good route or workload stays in place.
+var unapplied = []string{problem.InvalidSpec, problem.ChildRejected, InvalidSchedulerConfig, RefsInvalid}
+
+// EditNotApplied reports whether a reason says that an edit did not reach the children, and nothing about their health.
+func EditNotApplied(reason string) bool { return slices.Contains(unapplied, reason) }
+
+// PodsFail reports whether a reason says that new pods fail, or cannot start until someone acts. A workload
+// that a person has paused or scaled to zero does not fail.
+func PodsFail(reason string) bool {
+	return sections[reason] == podSection && reason != RolloutPaused && reason != AutoscalerInactive
+}
+
+// LacksRoom reports whether a reason says that a pod would start if another one stopped.
+func LacksRoom(reason string) bool { return reason == Unschedulable || reason == QuotaExceeded }
