@@ -151,15 +151,18 @@ func (d *Driver[S]) takeBack(ctx context.Context, stored *unstructured.Unstructu
 
 // converge renders and writes, unless the kept render shows that there is nothing to write.
 func (r *reconciler[O, D, S]) converge(ctx context.Context, last *kept[D], seen O, service *Service, in inputs) (Plan[D], Written) {
-	now := time.Now()
-	changed := in.changedSince(last.inputs)
+	now, debug := time.Now(), log.FromContext(ctx).V(1)
+	var changed []string
+	if last.reusable || debug.Enabled() {
+		changed = in.changedSince(last.inputs)
+	}
 	// The shared ConfigMap is no child, so only Share can tell whether it has changed.
 	if plan, ok := last.reuse(changed, now); ok && r.Children.Share(ctx, plan.Shared) == nil {
 		// The earlier versions of the children can then be freed.
 		last.inputs = in
 		return plan, Written{Children: service.Children}
 	}
-	log.FromContext(ctx).V(1).Info("Rendering", "changedInputs", changed)
+	debug.Info("Rendering", "changedInputs", changed)
 
 	plan := r.render(seen, service)
 	written := Written{RenderErr: firstError(plan.Groups)}
@@ -169,6 +172,10 @@ func (r *reconciler[O, D, S]) converge(ctx context.Context, last *kept[D], seen 
 	r.announceChanges(ctx, service.Stored, changes, plan.Events)
 	// A render is kept only once the children are seen to match it, since a write can change the next render.
 	last.keep(in, plan, len(changes) == 0 && written.WriteErr == nil && written.RenderErr == nil, now)
+	if !last.reusable && !debug.Enabled() {
+		// They take kilobytes for each service, and only the log would use them.
+		last.inputs = inputs{}
+	}
 	return plan, written
 }
 

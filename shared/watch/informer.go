@@ -32,11 +32,7 @@ func (f *feed) newInformer(lw toolscache.ListerWatcher, obj runtime.Object, resy
 
 // decode makes a stub of an object that does not fit its Go type, which would otherwise stop the cache for every tenant.
 func (f *feed) decode(text string) (runtime.Object, error) {
-	// No cache keeps these, and they can be half of an object.
-	if fields := gjson.Get(text, "metadata.managedFields"); fields.Index > 0 {
-		text = text[:fields.Index] + "null" + text[fields.Index+len(fields.Raw):]
-	}
-	raw := []byte(text)
+	raw := withoutManagedFields(text)
 	obj := f.newObject()
 	var into any = obj
 	if u, ok := obj.(*unstructured.Unstructured); ok {
@@ -51,6 +47,15 @@ func (f *feed) decode(text string) (runtime.Object, error) {
 		sizelimit.Unreadable(obj, &partial, cause)
 	}
 	return obj, nil
+}
+
+// withoutManagedFields leaves out what no cache keeps, and what can be half of an object.
+func withoutManagedFields(text string) []byte {
+	fields := gjson.Get(text, "metadata.managedFields")
+	if fields.Index == 0 {
+		return []byte(text)
+	}
+	return []byte(text[:fields.Index] + "null" + text[fields.Index+len(fields.Raw):])
 }
 
 // shrink is the transform of every cache. It may be applied to its own result.
