@@ -8,6 +8,21 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// Restricted returns those settings of the restricted Pod Security Standard that neither the pod nor the container's
+// own, which may be nil, contradict.
+func Restricted(pod *corev1.PodSpec, own *corev1.SecurityContext, nonRoot bool) *corev1.SecurityContext {
+	defaults := &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+	if nonRoot {
+		defaults.RunAsNonRoot = new(true)
+	}
+	DropOverridden(defaults, own, pod.SecurityContext)
+	return defaults
+}
+
 // DropOverridden removes the defaults of a container that would hide a setting of the tenant's pod, or that the
 // API server or the kubelet would reject beside a setting of the tenant's container. A field that the tenant's
 // container sets is no default, and stays. Own and pod may be nil.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
+	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -114,11 +115,8 @@ func (e *engine) puller(u *unit, model *corev1.PodSpec, of corev1.Container, nea
 	small := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
 	pull := corev1.Container{
 		Name: of.Name, Image: of.Image, ImagePullPolicy: of.ImagePullPolicy, Command: []string{"true"},
-		Resources: corev1.ResourceRequirements{Requests: small, Limits: small},
-		SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
+		Resources:       corev1.ResourceRequirements{Requests: small, Limits: small},
+		SecurityContext: podspec.Restricted(&corev1.PodSpec{}, nil, true),
 	}
 	done := *pull.DeepCopy()
 	done.Name = "pulled-" + id

@@ -81,7 +81,7 @@ func (in Input) addRelay(pod *corev1.PodSpec) {
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
 			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("192Mi")},
 		},
-		SecurityContext:          restricted(pod, nil, true),
+		SecurityContext:          podspec.Restricted(pod, nil, true),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	})
 }

@@ -26,23 +26,9 @@ func imageName(image string) string {
 // restrict fills in what the restricted Pod Security Standard asks of a container that Quartet adds.
 // Only the stock image is known not to run as root. Another may, and must still start.
 func restrict(pod *corev1.PodSpec, c *corev1.Container, stockImageName string) error {
-	merged, err := merge.Values(restricted(pod, c.SecurityContext, imageName(c.Image) == stockImageName), c.SecurityContext)
+	merged, err := merge.Values(podspec.Restricted(pod, c.SecurityContext, imageName(c.Image) == stockImageName), c.SecurityContext)
 	c.SecurityContext = merged
 	return err
-}
-
-// restricted returns the settings that neither the pod nor the container's own, which may be nil, contradict.
-func restricted(pod *corev1.PodSpec, own *corev1.SecurityContext, nonRoot bool) *corev1.SecurityContext {
-	defaults := &corev1.SecurityContext{
-		AllowPrivilegeEscalation: new(false),
-		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}
-	if nonRoot {
-		defaults.RunAsNonRoot = new(true)
-	}
-	podspec.DropOverridden(defaults, own, pod.SecurityContext)
-	return defaults
 }
 
 // fitStockSecurity adapts a stock runtime's containers to the platform and to the tenant's pod, before

@@ -40,8 +40,9 @@ const (
 	sharedCount  = 8
 	// subjectsPerBinding keeps a write under 200 KB. The last binding takes whatever the others cannot.
 	subjectsPerBinding = 1000
-	// batchInterval is the least time between two rounds, each of which goes through every scheduler.
-	batchInterval = time.Second
+	// Each round goes through every scheduler, so the pause after it grows with their number.
+	minPause          = time.Second
+	pausePerScheduler = 2 * time.Millisecond
 )
 
 var (
@@ -65,7 +66,7 @@ type bindings struct {
 	client client.Writer
 	// cache holds the shared bindings, and those that KServe or the first release made for one scheduler.
 	cache     *watch.Cache
-	lastRound time.Time
+	nextRound time.Time
 }
 
 // ControlBindings starts the controllers of schedulers' ClusterRoleBindings. An installation that
@@ -117,12 +118,16 @@ func isShared(binding client.Object) bool { return strings.HasPrefix(binding.Get
 func (b *bindings) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	// Waiting here lets the queue merge all that arrives meanwhile. After a requeue, each event would start a reconcile.
 	select {
-	case <-time.After(batchInterval - time.Since(b.lastRound)):
+	case <-time.After(time.Until(b.nextRound)):
 	case <-ctx.Done():
 		return reconcile.Result{}, ctx.Err()
 	}
-	changed, err := b.changes(ctx)
-	b.lastRound = time.Now()
+	var serviceAccounts corev1.ServiceAccountList
+	if err := b.ServiceAccounts.List(ctx, &serviceAccounts, client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, fmt.Errorf("list schedulers' ServiceAccounts: %w", err)
+	}
+	changed, err := b.changes(ctx, serviceAccounts.Items)
+	b.nextRound = time.Now().Add(max(minPause, time.Duration(len(serviceAccounts.Items))*pausePerScheduler))
 	for _, binding := range changed {
 		err = errors.Join(err, b.write(ctx, binding))
 	}
@@ -130,14 +135,10 @@ func (b *bindings) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 }
 
 // changes returns the shared bindings that differ from the cache, as they should be.
-func (b *bindings) changes(ctx context.Context) ([]*rbacv1.ClusterRoleBinding, error) {
-	var serviceAccounts corev1.ServiceAccountList
-	if err := b.ServiceAccounts.List(ctx, &serviceAccounts, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("list schedulers' ServiceAccounts: %w", err)
-	}
+func (b *bindings) changes(ctx context.Context, serviceAccounts []corev1.ServiceAccount) ([]*rbacv1.ClusterRoleBinding, error) {
 	var want []rbacv1.Subject
-	for i := range serviceAccounts.Items {
-		serviceAccount := &serviceAccounts.Items[i]
+	for i := range serviceAccounts {
+		serviceAccount := &serviceAccounts[i]
 		if ok, err := b.entitled(ctx, serviceAccount); err != nil {
 			return nil, err
 		} else if ok {
