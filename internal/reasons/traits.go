@@ -23,7 +23,7 @@ func Blocks(reason string) bool { return InSpec(reason) || slices.Contains(block
 // unapplied are reported while the last good route or workload stays in place.
 var unapplied = []string{problem.InvalidSpec, problem.ChildRejected, InvalidSchedulerConfig, RefsInvalid}
 
-// EditNotApplied reports whether a reason says that an edit did not reach the children, and nothing about their health.
+// EditNotApplied reports whether a reason says that the spec did not reach the children, which go on as they were.
 func EditNotApplied(reason string) bool { return slices.Contains(unapplied, reason) }
 
 // PodsFail reports whether a reason says that new pods fail, or cannot start until someone acts. A workload

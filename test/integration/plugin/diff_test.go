@@ -86,6 +86,28 @@ var _ = Describe("diff", func() {
 		Expect(diff(0, atPath("second", "free"))).To(ConsistOf(HaveField("Blockers", BeEmpty())))
 	})
 
+	It("shows no change to a group's routes while a member's edit is not applied", func() {
+		member := func(name string) *fixture.Builder {
+			return llm.service(name).Route().Spec("{model: {name: chat}, router: {route: {group: chat, weight: 1}}}")
+		}
+		stable, canary := member("stable").Obj(), member("canary").Obj()
+		for _, service := range []*unstructured.Unstructured{stable, canary} {
+			env.Create(service)
+			env.MarkAvailable(llm.deployment(service.GetName()))
+			// The route changes as the member comes up.
+			Eventually(func() *unstructured.Unstructured {
+				env.Accept(fixture.HTTPRoute.Named(ns, service.GetName()+"-kserve-route"))
+				env.Get(service)
+				return service
+			}).Should(testenv.HaveCondition("Ready", "True", ""))
+		}
+		env.Patch(stable, "spec: {router: {gateway: {refs: [{name: absent}]}}}")
+		env.AwaitCondition(stable, "RouterReady", "False", "RefsInvalid")
+		Eventually(env.Object(fixture.HTTPRoute.Named(ns, "canary-kserve-route"))).Should(WithTransform(yaml.Marshal, ContainSubstring("stable-kserve-workload-svc")))
+
+		Expect(diff(0, member("canary"))).To(ConsistOf(And(HaveField("Name", "canary"), HaveField("Changes", BeEmpty()))))
+	})
+
 	It("shows the services that an edit of a cluster's runtime or storage container concerns", func() {
 		runtime := func(tag string) *fixture.Builder {
 			return fixture.New(fixture.ClusterServingRuntime, "", ns).

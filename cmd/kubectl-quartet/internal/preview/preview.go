@@ -26,6 +26,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/dryrun"
 	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/problem"
 )
 
 // Previewer looks at a cluster as one installation would.
@@ -179,19 +180,23 @@ func (p Previewer) overlaid(applied []*unstructured.Unstructured, editService fu
 // service's controllers renews only its own, and would repeat what another said before the edit.
 func forgetVerdicts(s *cluster.Service) {
 	conditions, _, _ := unstructured.NestedSlice(s.Object, "status", "conditions")
-	if s.Kind != cluster.LLM || len(conditions) != len(s.Status.Conditions) {
+	if s.Kind != cluster.LLM || len(conditions) == 0 || len(conditions) != len(s.Status.Conditions) {
 		return
 	}
 	var kept []any
 	for i, c := range s.Status.Conditions {
-		if !reasons.Blocks(c.Reason) && c.Reason != reasons.UpdateHeld {
-			kept = append(kept, conditions[i])
+		condition, _ := conditions[i].(map[string]any)
+		switch {
+		case reasons.EditNotApplied(c.Reason):
+			// The member of a group keeps its share by such a reason. This one does that too, and is no blocker.
+			condition["reason"] = problem.ChildRejected
+		case reasons.Blocks(c.Reason), c.Reason == reasons.UpdateHeld:
+			continue
 		}
+		kept = append(kept, condition)
 	}
-	if len(kept) < len(conditions) {
-		// The status is a map, since it has conditions.
-		_ = unstructured.SetNestedSlice(s.Object, kept, "status", "conditions")
-	}
+	// The status is a map, since it has conditions.
+	_ = unstructured.SetNestedSlice(s.Object, kept, "status", "conditions")
 }
 
 // sameAs leaves out the text of a new object, which may hold a key that was made for this run.
