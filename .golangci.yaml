@@ -42,7 +42,7 @@ linters:
         kit:
           files:
             - "**/shared/{watch,status,children,pin,diagnose,app,dryrun,takeover,metrics,rollout}/**"
-            - "**/internal/{autoscale,claims,history,podneeds}/**"
+            - "**/internal/{autoscale,claims,history,keda,podneeds}/**"
             - "!$test"
           deny: &serving
             - {pkg: github.com/quartet-serving/quartet/internal/driver, desc: it is in a higher layer}
@@ -53,7 +53,7 @@ linters:
         values:
           files: &values
             - "**/shared/{api,decode,expand,manifest,merge,names,parentref,problem}/**"
-            - "**/internal/{activation,apipath,health,imageref,keda,keys,memo,metakeys,ownkeys,pinrecord,podinputs,podspec,reasons,sizelimit,spelling,startup,statusof,templatereads,visibility}/**"
+            - "**/internal/{activation,apipath,health,imageref,keys,memo,metakeys,ownkeys,pinrecord,podinputs,podspec,reasons,sizelimit,spelling,startup,statusof,templatereads,visibility}/**"
             - "!$test"
           deny: *serving
         values-below-kit:

@@ -12,38 +12,11 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
 	"github.com/quartet-serving/quartet/internal/keda"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
-	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
-
-// scaledObjectSpec is the part of KEDA's API that is written here.
-type scaledObjectSpec struct {
-	Target   reference `json:"scaleTargetRef"`
-	Least    int32     `json:"minReplicaCount"`
-	Most     int32     `json:"maxReplicaCount"`
-	Triggers []trigger `json:"triggers"`
-	Advanced struct {
-		HPA struct {
-			Name     string                                         `json:"name,omitempty"`
-			Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
-		} `json:"horizontalPodAutoscalerConfig"`
-		// KEDA's own Go type always writes this, and so every ScaledObject of KServe's has it.
-		Modifiers struct{} `json:"scalingModifiers"`
-	} `json:"advanced"`
-}
-
-type trigger struct {
-	Type           string            `json:"type"`
-	MetricType     string            `json:"metricType,omitempty"`
-	Metadata       map[string]string `json:"metadata"`
-	Authentication *reference        `json:"authenticationRef,omitempty"`
-}
-
-type reference struct {
-	Name string `json:"name"`
-}
 
 func (in Input) keda() (plan Plan, err error) {
 	c := in.Component
@@ -53,8 +26,12 @@ func (in Input) keda() (plan Plan, err error) {
 	if c.ScaleTarget != nil {
 		plan.Ignored = append(plan.Ignored, fmt.Sprintf("%s is ignored with the autoscaler class keda", c.Path.Child("scaleTarget")))
 	}
-	spec := &scaledObjectSpec{Target: reference{in.Meta.Name}, Least: in.least(), Most: in.most(in.least())}
-	spec.Advanced.HPA.Name, spec.Advanced.HPA.Behavior = keda.HPAName(in.Meta.Name), in.kedaBehavior()
+	spec := keda.Spec{ScaleTargetRef: keda.Target{Name: in.Meta.Name}, MinReplicaCount: in.least(), MaxReplicaCount: in.most(in.least())}
+	spec.Advanced = &v1alpha2.KEDAAdvanced{
+		HorizontalPodAutoscalerConfig: &v1alpha2.KEDAHPAConfig{Behavior: in.kedaBehavior()},
+		// KEDA's own Go type always writes this, and so every ScaledObject of KServe's has it.
+		ScalingModifiers: &v1alpha2.KEDAScalingModifiers{},
+	}
 	metrics := in.autoScaling().Metrics
 	if len(metrics) == 0 {
 		// KEDA needs a trigger. This one goes on scaling as the default class did.
@@ -74,7 +51,7 @@ func (in Input) keda() (plan Plan, err error) {
 		return plan, problem.New(problem.CRDNotInstalled, "the cluster does not serve ScaledObject (keda.sh/v1alpha1); install KEDA, or change the annotation %s",
 			isvc.AutoscalerClassAnnotation)
 	}
-	if plan.Scaler, err = keda.Object(children.ScaledObjectKind, in.Meta, spec); err != nil {
+	if plan.Scaler, err = keda.ScaledObject(in.Meta, spec); err != nil {
 		return plan, err
 	}
 	plan.Collector, err = in.collector()
@@ -95,7 +72,7 @@ func (in Input) kedaBehavior() *autoscalingv2.HorizontalPodAutoscalerBehavior {
 	return b
 }
 
-func (in Input) trigger(m v1beta1.MetricsSpec, path *field.Path) (trigger, error) {
+func (in Input) trigger(m v1beta1.MetricsSpec, path *field.Path) (v1alpha2.KEDATrigger, error) {
 	switch {
 	case m.Type == v1beta1.ResourceMetricSourceType && m.Resource != nil:
 		target, err := resourceTarget(m.Resource, path.Child("resource"))
@@ -103,20 +80,20 @@ func (in Input) trigger(m v1beta1.MetricsSpec, path *field.Path) (trigger, error
 		if target.AverageValue != nil {
 			value = target.AverageValue.String()
 		}
-		return trigger{Type: m.Resource.Name, MetricType: string(target.Type), Metadata: map[string]string{"value": value}}, err
+		return v1alpha2.KEDATrigger{Type: m.Resource.Name, MetricType: string(target.Type), Metadata: map[string]string{"value": value}}, err
 	case m.Type == v1beta1.ExternalMetricSourceType && m.External != nil:
 		return externalTrigger(m.External, path.Child("external"))
 	case m.Type == v1beta1.PodMetricSourceType && m.PodMetric != nil:
 		return in.podTrigger(m.PodMetric, path.Child("podmetric"))
 	}
-	return trigger{}, isvc.Invalid(path, "does not set the field that its type requires; set resource, external or podmetric to match")
+	return v1alpha2.KEDATrigger{}, isvc.Invalid(path, "does not set the field that its type requires; set resource, external or podmetric to match")
 }
 
-func externalTrigger(m *v1beta1.ExternalMetricSource, path *field.Path) (trigger, error) {
+func externalTrigger(m *v1beta1.ExternalMetricSource, path *field.Path) (v1alpha2.KEDATrigger, error) {
 	if m.Metric.Query == "" || m.Target.Value == nil {
-		return trigger{}, isvc.Invalid(path, "is incomplete; set metric.query and target.value")
+		return v1alpha2.KEDATrigger{}, isvc.Invalid(path, "is incomplete; set metric.query and target.value")
 	}
-	t := trigger{Type: cmp.Or(m.Metric.Backend, "prometheus"), Metadata: map[string]string{
+	t := v1alpha2.KEDATrigger{Type: cmp.Or(m.Metric.Backend, "prometheus"), Metadata: map[string]string{
 		"serverAddress": m.Metric.ServerAddress, "query": m.Metric.Query, "threshold": decimal(m.Target.Value),
 	}}
 	if t.Type == "prometheus" && m.Metric.Namespace != "" {
@@ -127,16 +104,16 @@ func externalTrigger(m *v1beta1.ExternalMetricSource, path *field.Path) (trigger
 		t.Metadata["authModes"] = auth.AuthModes
 	}
 	if auth.AuthenticationRef.Name != "" {
-		t.Authentication = &reference{auth.AuthenticationRef.Name}
+		t.AuthenticationRef = &v1alpha2.KEDAAuthenticationRef{Name: auth.AuthenticationRef.Name}
 	}
 	return t, nil
 }
 
-func (in Input) podTrigger(m *v1beta1.PodMetricSource, path *field.Path) (trigger, error) {
+func (in Input) podTrigger(m *v1beta1.PodMetricSource, path *field.Path) (v1alpha2.KEDATrigger, error) {
 	if m.Metric.Query == "" || m.Target.Value == nil {
-		return trigger{}, isvc.Invalid(path, "is incomplete; set metric.query and target.value")
+		return v1alpha2.KEDATrigger{}, isvc.Invalid(path, "is incomplete; set metric.query and target.value")
 	}
-	t := trigger{Type: "external", Metadata: map[string]string{
+	t := v1alpha2.KEDATrigger{Type: "external", Metadata: map[string]string{
 		"metricQuery":   fmt.Sprintf(`sum(%s{namespace=%q, deployment=%q})`, m.Metric.Query, in.Meta.Namespace, in.Meta.Name),
 		"targetValue":   decimal(m.Target.Value),
 		"scalerAddress": cmp.Or(m.Metric.ServerAddress, in.Config.OpenTelemetryCollector.MetricScalerEndpoint),

@@ -112,18 +112,9 @@ func (r renderer) hpa(s side, target autoscalingv2.CrossVersionObjectReference) 
 	}}
 }
 
-// scaledObjectSpec is KEDA's spec. The service's own KEDA fields have KEDA's names, and pass through.
-type scaledObjectSpec struct {
-	v1alpha2.DirectKEDAScalingSpec `json:",inline"`
-
-	ScaleTargetRef  autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
-	MinReplicaCount int32                                     `json:"minReplicaCount"`
-	MaxReplicaCount int32                                     `json:"maxReplicaCount"`
-}
-
 func (r renderer) scaledObject(s side, target autoscalingv2.CrossVersionObjectReference) (client.Object, error) {
 	meta := r.scalerMeta(s, "keda")
-	spec := scaledObjectSpec{ScaleTargetRef: target, MinReplicaCount: ptr.Deref(s.Scaling.MinReplicas, 1), MaxReplicaCount: *s.Scaling.MaxReplicas}
+	spec := keda.Spec{ScaleTargetRef: keda.Target(target), MinReplicaCount: ptr.Deref(s.Scaling.MinReplicas, 1), MaxReplicaCount: *s.Scaling.MaxReplicas}
 	if s.Scaling.KEDA != nil {
 		spec.DirectKEDAScalingSpec = *s.Scaling.KEDA.DeepCopy()
 	} else {
@@ -136,12 +127,7 @@ func (r renderer) scaledObject(s side, target autoscalingv2.CrossVersionObjectRe
 	if spec.Fallback != nil {
 		spec.Fallback.Behavior = cmp.Or(spec.Fallback.Behavior, "static")
 	}
-	if name := keda.HPAName(meta.Name); name != "" {
-		spec.Advanced = cmp.Or(spec.Advanced, &v1alpha2.KEDAAdvanced{})
-		spec.Advanced.HorizontalPodAutoscalerConfig = cmp.Or(spec.Advanced.HorizontalPodAutoscalerConfig, &v1alpha2.KEDAHPAConfig{})
-		spec.Advanced.HorizontalPodAutoscalerConfig.Name = name
-	}
-	return keda.Object(children.ScaledObjectKind, meta, &spec)
+	return keda.ScaledObject(meta, spec)
 }
 
 func (r renderer) wvaTrigger(variant string) (v1alpha2.KEDATrigger, error) {
