@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/parentref"
@@ -135,14 +135,9 @@ func hasReason(c *metav1.Condition, reason gatewayv1.RouteConditionReason) bool 
 // resolvedRefs follows the order of the spec, since gateways reorder the status as they write it.
 func resolvedRefs(route *gatewayv1.HTTPRoute) iter.Seq2[types.NamespacedName, *metav1.Condition] {
 	return func(yield func(types.NamespacedName, *metav1.Condition) bool) {
-		for _, ref := range route.Spec.ParentRefs {
-			want := parentref.Of(ref, route.Namespace)
-			for _, entry := range route.Status.Parents {
-				c := meta.FindStatusCondition(entry.Conditions, string(gatewayv1.RouteConditionResolvedRefs))
-				if c == nil || parentref.Of(entry.ParentRef, route.Namespace) != want || (c.ObservedGeneration > 0 && c.ObservedGeneration < route.Generation) {
-					continue
-				}
-				if !yield(want.NamespacedName, c) {
+		for _, parent := range parentref.All(route.Spec.ParentRefs, route.Namespace) {
+			for c := range health.ParentReports(route, parent, gatewayv1.RouteConditionResolvedRefs) {
+				if health.Current(c.ObservedGeneration, route.Generation) && !yield(parent.NamespacedName, c) {
 					return
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
@@ -126,7 +127,7 @@ func rejection(o *observed, p plan) *problem.Problem {
 func awaitsGateway(route *gatewayv1.HTTPRoute) bool {
 	for _, parent := range route.Status.Parents {
 		for _, c := range parent.Conditions {
-			if c.ObservedGeneration == 0 || c.ObservedGeneration >= route.Generation {
+			if health.Current(c.ObservedGeneration, route.Generation) {
 				return false
 			}
 		}

@@ -53,17 +53,14 @@ const (
 	resolvedRefs = string(gatewayv1.RouteConditionResolvedRefs)
 )
 
-// Route evaluates a route by its present parents. A former parent's entry may never be updated again,
-// and one without Accepted is a policy controller's.
+// Route evaluates a route by its present parents. A former parent's entry may never be updated again.
 func Route(r *gatewayv1.HTTPRoute) Finding {
 	var findings []Finding
 	subject := "HTTPRoute " + r.Name
 	for _, parent := range parentref.All(r.Spec.ParentRefs, r.Namespace) {
 		before := len(findings)
-		for _, entry := range r.Status.Parents {
-			if parentref.Of(entry.ParentRef, r.Namespace) == parent && meta.FindStatusCondition(entry.Conditions, accepted) != nil {
-				findings = append(findings, evaluate(parent.String(), subject, r.Generation, entry.Conditions, accepted, resolvedRefs))
-			}
+		for _, conditions := range health.ParentReports(r, parent, gatewayv1.RouteConditionAccepted) {
+			findings = append(findings, evaluate(parent.String(), subject, r.Generation, conditions, accepted, resolvedRefs))
 		}
 		if len(findings) == before {
 			findings = append(findings, Finding{Silent, fmt.Sprintf("%s has not reported on %s; if this lasts, check that its controller runs", parent, subject)})
@@ -90,9 +87,8 @@ const unsupportedField = "UnsupportedField"
 // Reservations passes on what a route's present parents say that they ignore in it.
 func Reservations(r *gatewayv1.HTTPRoute) (notes []string) {
 	for _, parent := range parentref.All(r.Spec.ParentRefs, r.Namespace) {
-		for _, entry := range r.Status.Parents {
-			c := meta.FindStatusCondition(entry.Conditions, accepted)
-			if parentref.Of(entry.ParentRef, r.Namespace) == parent && c != nil && c.Status == metav1.ConditionTrue && c.Reason == unsupportedField {
+		for c := range health.ParentReports(r, parent, gatewayv1.RouteConditionAccepted) {
+			if c.Status == metav1.ConditionTrue && c.Reason == unsupportedField {
 				notes = append(notes, fmt.Sprintf("%s ignores part of HTTPRoute %s (%s)", parent, r.Name, Quote(*c)))
 			}
 		}
