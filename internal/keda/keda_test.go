@@ -28,7 +28,7 @@ func TestANameThatFitsKeepsTheDefault(t *testing.T) {
 func TestLongNamesGetDistinctLabelValues(t *testing.T) {
 	seen := map[string]bool{"": true}
 	for _, end := range []string{"a", "b", "-kserve-k"} {
-		got := hpaName(t, strings.Repeat("a", 54) + end)
+		got := hpaName(t, strings.Repeat("a", 54)+end)
 		if faults := validation.IsDNS1123Label(got); len(faults) > 0 || seen[got] {
 			t.Errorf("got %q %v, want a valid name of its own", got, faults)
 		}
