@@ -194,6 +194,7 @@ func (s *Service) render(cfg *config.Config, layers []layer) error {
 	if s.Spec, err = decodeSpec(content); err != nil {
 		return err
 	}
+	s.yieldToTenant()
 	return validate(s)
 }
 

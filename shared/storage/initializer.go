@@ -65,7 +65,7 @@ func (b *builder) mountAreas(initializer *corev1.Container, areas []corev1.Volum
 		initializer.VolumeMounts = append(initializer.VolumeMounts, corev1.VolumeMount{Name: area.Name, MountPath: area.MountPath})
 	}
 	for _, inner := range b.mounts {
-		podspec.AddMountPoint(initializer, areas, inner.MountPath)
+		podspec.AddMountPoint(b.pod, initializer, areas, inner)
 	}
 }
 
@@ -80,7 +80,7 @@ func (b *builder) addOtherMountPoints(initializer *corev1.Container, downloads [
 				return directory == s.Path || below(directory, s.Path) || below(s.Path, directory)
 			}
 			if !slices.ContainsFunc(downloads, overlaps) {
-				podspec.AddMountPoint(initializer, mounts, directory)
+				podspec.AddMountPoint(b.pod, initializer, mounts, m)
 			}
 		}
 	}

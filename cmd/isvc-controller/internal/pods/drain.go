@@ -12,7 +12,6 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
 	"github.com/quartet-serving/quartet/internal/podspec"
-	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 )
 
@@ -52,7 +51,7 @@ func (in Input) drain(pod *corev1.PodSpec) {
 			// The agent takes requests until it is killed, unless it has had none for 30 s.
 			seconds = grace
 		}
-		rolling.Drain(pod, c, seconds)
+		podspec.Drain(pod, c, seconds)
 	}
 }
 

@@ -121,6 +121,7 @@ func mergeContainer(base, own *corev1.Container) (*corev1.Container, error) {
 	}
 	merged.Args = slices.Concat(base.Args, own.Args)
 	merge.FitResources(merged.Resources, own.Resources)
+	podspec.DropRenumberedPorts(merged, own.Ports)
 	return merged, nil
 }
 

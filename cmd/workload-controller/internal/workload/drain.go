@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/quartet-serving/quartet/internal/rolling"
+	"github.com/quartet-serving/quartet/internal/podspec"
 )
 
 // drainSeconds is the presets' wait, which their shutdown timeout allows for.
@@ -31,6 +31,6 @@ func (r renderer) drain(pod *corev1.PodSpec) {
 				c.Lifecycle.PreStop = nil
 			}
 		}
-		rolling.Drain(pod, c, drainSeconds)
+		podspec.Drain(pod, c, drainSeconds)
 	}
 }

@@ -46,7 +46,7 @@ func (r renderer) addKVCacheTiers(s side, field string, pod *corev1.PodSpec) {
 		server.VolumeMounts = append(server.VolumeMounts, mount)
 		if initializer := podspec.Container(pod.InitContainers, storage.InitializerName); initializer != nil {
 			// With adapters, the downloads take all of /mnt.
-			podspec.AddMountPoint(initializer, server.VolumeMounts, mount.MountPath)
+			podspec.AddMountPoint(pod, initializer, server.VolumeMounts, mount)
 		}
 	}
 	if !onDisk.IsZero() {

@@ -62,7 +62,6 @@ func (r renderer) completePod(s side, field string, template *corev1.PodTemplate
 		skipLoneWait(s, pod)
 		addRDMACapabilities(pod)
 	}
-	yieldSecurity(pod, r.tenantPod(field))
 	// A modelcar takes the server's user.
 	r.setServerUser(pod)
 	if err := r.attachModel(s, template, parts); err != nil {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/internal/imageref"
@@ -17,29 +16,6 @@ import (
 
 // serverID is the user that llm-d's and vLLM's GPU images create for the server.
 const serverID int64 = 2000
-
-// yieldSecurity removes those settings of the presets' two containers that would hide or contradict the tenant's.
-func yieldSecurity(pod *corev1.PodSpec, tenant corev1.PodSpec) {
-	merged, written := slices.Concat(pod.InitContainers, pod.Containers), slices.Concat(tenant.InitContainers, tenant.Containers)
-	for _, name := range []string{llm.MainContainer, sidecarName} {
-		c := podspec.Container(merged, name)
-		if c == nil || c.SecurityContext == nil {
-			continue
-		}
-		// Where the two agree, a removal would only change the template of pods that run well.
-		differing := ptr.Deref(tenant.SecurityContext, corev1.PodSecurityContext{})
-		if ptr.Equal(differing.RunAsNonRoot, c.SecurityContext.RunAsNonRoot) {
-			differing.RunAsNonRoot = nil
-		}
-		if ptr.Equal(differing.RunAsUser, c.SecurityContext.RunAsUser) {
-			differing.RunAsUser = nil
-		}
-		if equality.Semantic.DeepEqual(differing.SeccompProfile, c.SecurityContext.SeccompProfile) {
-			differing.SeccompProfile = nil
-		}
-		podspec.DropOverridden(c.SecurityContext, cmp.Or(podspec.Container(written, name), &corev1.Container{}).SecurityContext, &differing)
-	}
-}
 
 // setServerUser lets vLLM's own images, which are published as root, start under runAsNonRoot. A
 // preset cannot set the user, since a container's runAsUser would override the one in a tenant's pod.

@@ -206,6 +206,11 @@ func TestDiskTiersBesideOtherStorage(t *testing.T) {
 		"or the user has made the downloads writable": {
 			input: input{spec: mounting("/mnt/data}, {name: kserve-provision-location, mountPath: /mnt")}, want: paths{initializerMounts + "/mnt/data": `null`},
 		},
+		"a file's mount point is a file": {
+			input: input{spec: oneAdapter + `template: {volumes: [{name: own, configMap: {name: chat}}],
+				containers: [{name: main, volumeMounts: [{name: own, mountPath: /mnt/template, subPath: chat.jinja}]}]}`},
+			want: paths{initializerMounts + "/mnt/template": `{name: own, mountPath: /mnt/template, subPath: chat.jinja, readOnly: true}`},
+		},
 		"the model and two tiers on one claim share a volume": {
 			input: input{spec: `model: {uri: "pvc://data/llama"}, ` + tiers(claim, claim)},
 			want: paths{
