@@ -10,9 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/utils/ptr"
 
-	"github.com/quartet-serving/quartet/cmd/router-controller/internal/pluginconfig"
 	"github.com/quartet-serving/quartet/internal/podneeds"
 	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -127,7 +125,7 @@ func serviceAccountOf(pod *corev1.PodSpec) string {
 }
 
 func (o *Observed) modelServiceAccountName() string {
-	return serviceAccountOf(ptr.To(ptr.Deref(o.Service.Spec.Template, corev1.PodSpec{})))
+	return serviceAccountOf(o.modelPod())
 }
 
 // readServiceAccount returns a pod's ServiceAccount, as it is or as it will be generated.
@@ -154,27 +152,4 @@ func (o *Observed) readInputs(ctx context.Context, reader watch.Reader, field st
 		return storage.Credentials{}, err
 	}
 	return storage.ReadAccountCredentials(ctx, reader, o.Config, serviceAccount, o.Service.Annotations)
-}
-
-func (o *Observed) downloads(pod *corev1.PodSpec, consumer string) bool {
-	return o.Service.AttachesStorage() && o.tokenizerFiles(consumer).NeedsDownload(pod)
-}
-
-// tokenizerPatterns leave out the weights, which a tokenizer never reads.
-var tokenizerPatterns = []string{"*.json", "*.txt", "*.model", "*.model.v*", "*.tiktoken", "*.jinja", "*.py"}
-
-// tokenizerFiles asks for the base model's vocabulary, configuration and chat template.
-func (o *Observed) tokenizerFiles(consumer string) storage.Request {
-	model := o.Service.Spec.Model
-	request := storage.Request{
-		Dialect: storage.LLM, Config: o.Config, Namespace: o.Service.Namespace, Consumers: []string{consumer},
-		Sources:       []storage.Source{{URI: model.URI, Path: pluginconfig.TokenizerModelPath, Field: "spec.model.uri"}},
-		AllowPatterns: tokenizerPatterns, Containers: o.storageContainers,
-		Server: podspec.Container(ptr.Deref(o.Service.Spec.Template, corev1.PodSpec{}).Containers, llm.MainContainer),
-	}
-	if c := model.Confidential; c != nil && c.Enabled {
-		// Encrypted files have other endings, which a filter would leave out.
-		request.Confidential, request.AllowPatterns = &storage.Confidential{ResourceID: ptr.Deref(c.ResourceID, "")}, nil
-	}
-	return request
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/internal/podspec"
+	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 func TestAPickerIsReplacedBesideTheOneThatServes(t *testing.T) {
@@ -54,4 +55,37 @@ func TestImagesPublishedAsRootGetAUserAndAHome(t *testing.T) {
 			equal(t, c.Image+" has a writable home", true, slices.ContainsFunc(c.VolumeMounts, writableHome))
 		}
 	}
+}
+
+func TestATokenizerDownloadsAsTheModelDoes(t *testing.T) {
+	const model = `template: {imagePullSecrets: [{name: registry}], volumes: [{name: ca, configMap: {name: ca}}, {name: data, persistentVolumeClaim: {claimName: data}}],
+		initContainers: [{name: storage-initializer, env: [{name: HF_TOKEN, value: token}, {name: STORAGE_ALLOW_PATTERNS, value: weights}],
+		volumeMounts: [{name: ca, mountPath: /ca}, {name: data, mountPath: /data}]}]}`
+	pod := podOf(t, world{scheduler: "tokenizer: {}", spec: model}.render(t), tokenizerName)
+	initializer := podspec.Container(pod.InitContainers, storage.InitializerName)
+	equal(t, "the token", &corev1.EnvVar{Name: "HF_TOKEN", Value: "token"}, podspec.Env(initializer.Env, "HF_TOKEN"))
+	equal(t, "whether it has its own patterns", true, strings.Contains(podspec.Env(initializer.Env, "STORAGE_ALLOW_PATTERNS").Value, "*.json"))
+	equal(t, "whether it mounts the ConfigMap", true, slices.ContainsFunc(initializer.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/ca" }))
+	equal(t, "whether it has the ConfigMap and the claim", []bool{true, false}, []bool{podspec.HasVolume(pod, "ca"), podspec.HasVolume(pod, "data")})
+	equal(t, "pull secrets", nil, pod.ImagePullSecrets)
+
+	pod = podOf(t, world{scheduler: "tokenizer: {}", spec: model, model: "uri: 'oci://r.example/model:1'"}.render(t), tokenizerName)
+	equal(t, "pull secrets for an image", []corev1.LocalObjectReference{{Name: "registry"}}, pod.ImagePullSecrets)
+}
+
+func TestATokenizerWithoutFilesIsNoted(t *testing.T) {
+	const mounted = "template: {volumes: [{name: own, emptyDir: {}}], containers: [{name: main, volumeMounts: [{name: own, mountPath: /mnt/models}]}]}"
+	for tokenizer, want := range map[string]bool{"": true, mounted: false} {
+		r := world{scheduler: "tokenizer: {" + tokenizer + "}", spec: "storageInitializer: {enabled: false}"}.render(t)
+		equal(t, "whether there is a note", want, strings.Contains(strings.Join(r.Warnings, ""), "where nothing is mounted"))
+	}
+}
+
+func TestATokenizersProbes(t *testing.T) {
+	const probes = "tokenizer: {template: {containers: [{name: main, startupProbe: {failureThreshold: 60}, readinessProbe: {tcpSocket: {port: 8000}}}]}}"
+	r := world{scheduler: probes, others: []string{tlsOn}}.render(t)
+	main := podOf(t, r, tokenizerName).Containers[0]
+	equal(t, "the handler of a probe with only timings", main.ReadinessProbe.ProbeHandler, main.StartupProbe.ProbeHandler)
+	text, _ := commandLine(podOf(t, r, pickerName)).Value("config-text")
+	equal(t, "whether the picker speaks TLS to it", true, strings.Contains(text, "https://"+tokenizerName))
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/pool"
 	"github.com/quartet-serving/quartet/shared/problem"
-	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 // Rendered is a service's scheduler as it should be.
@@ -162,23 +161,6 @@ func (r *rendering) modelInputs() []any {
 	return []any{r.Service.TenantInputs(modelPaths...), r.Service.SecretInputs()}
 }
 
-// attachModel gives a container the files of the model's tokenizer.
-func (r *rendering) attachModel(component string, pod *corev1.PodSpec, consumer string) error {
-	if !r.Service.AttachesStorage() {
-		return nil
-	}
-	request, downloads := r.tokenizerFiles(consumer), r.downloads(pod, consumer)
-	request.Credentials = r.needs[component].credentials
-	result, err := storage.Attach(pod, request)
-	if len(result.Overridden) > 0 {
-		r.warn("the %s of a tokenizer's init container %s cannot be replaced; remove them", strings.Join(result.Overridden, " and "), storage.InitializerName)
-	}
-	if downloads {
-		r.storageContainer[component] = result.Container
-	}
-	return err
-}
-
 // service exposes those of the named ports, given in order, that the Deployment's pods have.
 func service(name string, d *appsv1.Deployment, ports ...string) *corev1.Service {
 	labels := func() map[string]string { return llm.Labels(d.Labels[llm.LabelName], d.Labels[llm.LabelComponent]) }
@@ -205,7 +187,8 @@ func namedPort(pod *corev1.PodSpec, name string) (corev1.ContainerPort, bool) {
 	return corev1.ContainerPort{}, false
 }
 
-func checkPod(field string, pod *corev1.PodSpec) error {
+// completePod rejects a pod that cannot run, and completes its probes.
+func (r *rendering) completePod(field string, pod *corev1.PodSpec) error {
 	if podspec.Container(pod.Containers, llm.MainContainer) == nil {
 		return problem.New(problem.InvalidSpec, "%s.containers has none named %s, and the preset gives none; add it", field, llm.MainContainer)
 	}
@@ -215,6 +198,7 @@ func checkPod(field string, pod *corev1.PodSpec) error {
 			return problem.New(problem.InvalidSpec, "%s has a container %.70q with no image; set one, or name the container %s", field, c.Name, llm.MainContainer)
 		}
 	}
+	r.Warnings = append(r.Warnings, podspec.CompletePodProbes(pod, field, "")...)
 	return nil
 }
 

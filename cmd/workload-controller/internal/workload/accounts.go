@@ -7,13 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 )
 
 func generatesServiceAccount(s side) bool {
-	return s.ownServiceAccount() == "" && (s.multiNode || (!s.prefill && podspec.Container(s.Template.InitContainers, sidecarName) != nil))
+	return s.ownServiceAccount() == "" && (s.multiNode || (!s.prefill && runningSidecar(s.Template) != nil))
 }
 
 func (r renderer) serviceAccountName(s side) string {
@@ -37,7 +36,7 @@ func (r renderer) serviceAccounts(w planned) []client.Object {
 	if serviceAccount := meta(""); pod.ServiceAccountName == serviceAccount.Name && w.ownServiceAccount() != serviceAccount.Name {
 		objects = append(objects, children.Account(serviceAccount, r.DefaultServiceAccount))
 	}
-	if w.prefill || podspec.Container(pod.InitContainers, sidecarName) == nil {
+	if w.prefill || runningSidecar(pod) == nil {
 		return objects
 	}
 	// The sidecar forwards only to members of the pool, so it must know them.

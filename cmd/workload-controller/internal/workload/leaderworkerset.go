@@ -10,6 +10,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/rolling"
+	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -42,9 +43,8 @@ func (r renderer) leaderWorkerSet(s side, templates pin.Templates, in pin.Inputs
 	want := &lwsv1.LeaderWorkerSet{
 		ObjectMeta: r.workloadMeta(s, r.identity(s.component, "")),
 		Spec: lwsv1.LeaderWorkerSetSpec{
-			StartupPolicy:   lwsv1.LeaderCreatedStartupPolicy,
-			NetworkConfig:   &lwsv1.NetworkConfig{SubdomainPolicy: ptr.To(lwsv1.SubdomainShared)},
-			RolloutStrategy: lwsv1.RolloutStrategy{Type: lwsv1.RollingUpdateStrategyType, RollingUpdateConfiguration: groupRollout(s)},
+			StartupPolicy: lwsv1.LeaderCreatedStartupPolicy,
+			NetworkConfig: &lwsv1.NetworkConfig{SubdomainPolicy: ptr.To(lwsv1.SubdomainShared)},
 			LeaderWorkerTemplate: lwsv1.LeaderWorkerTemplate{
 				Size: ptr.To(llm.GroupSize(s.Parallelism)), RestartPolicy: lwsv1.RecreateGroupOnPodRestart,
 			},
@@ -65,6 +65,7 @@ func (r renderer) leaderWorkerSet(s side, templates pin.Templates, in pin.Inputs
 		}
 	}
 	want.Spec.Replicas = replicas(s, live != nil)
+	want.Spec.RolloutStrategy = lwsv1.RolloutStrategy{Type: lwsv1.RollingUpdateStrategyType, RollingUpdateConfiguration: groupRollout(s, fewestGroups(s, want, live))}
 	outcome := pin.Resolve(want, templates, running, in)
 	group.LeaderTemplate = outcome.Templates[rolling.LeaderRole]
 	if worker := outcome.Templates[rolling.WorkerRole]; worker != nil {
@@ -74,6 +75,11 @@ func (r renderer) leaderWorkerSet(s side, templates pin.Templates, in pin.Inputs
 		// The size is written into the pinned flags, and changing it restarts every group.
 		held := live.Spec.LeaderWorkerTemplate.DeepCopy()
 		group.Size, group.SubGroupPolicy = held.Size, held.SubGroupPolicy
+	}
+	if _, set := want.Annotations[lwsv1.SubGroupExclusiveKeyAnnotationKey]; set && group.SubGroupPolicy == nil {
+		// The webhook would reject the set.
+		delete(want.Annotations, lwsv1.SubGroupExclusiveKeyAnnotationKey)
+		r.ignore("annotation %s has no effect on spec.%s, since only a data-parallel prefill has subgroups", lwsv1.SubGroupExclusiveKeyAnnotationKey, s.field("worker"))
 	}
 	return planned{side: s, object: want, Outcome: outcome}, rejectResize(s, live, want)
 }
@@ -92,11 +98,30 @@ func rejectResize(s side, live, want *lwsv1.LeaderWorkerSet) error {
 		"spec.%s, merged with its configs, changes the size of a group from %d to %d pods; undo that, or stop and resume the service", s.field("parallelism"), from, to)
 }
 
-func groupRollout(s side) *lwsv1.RollingUpdateConfiguration {
-	rolling := &lwsv1.RollingUpdateConfiguration{Partition: ptr.To[int32](0), MaxUnavailable: intstr.FromInt32(1)}
-	if s.RolloutStrategy != nil {
-		rolling.MaxUnavailable = ptr.Deref(s.RolloutStrategy.MaxUnavailable, rolling.MaxUnavailable)
-		rolling.MaxSurge = ptr.Deref(s.RolloutStrategy.MaxSurge, rolling.MaxSurge)
+// fewestGroups is the lowest count other than zero with which the set may be written. Live may be nil.
+func fewestGroups(s side, want, live *lwsv1.LeaderWorkerSet) int32 {
+	count := want.Spec.Replicas
+	switch {
+	case s.Scaling != nil && s.Scaling.Requests != nil:
+		count = s.Scaling.MinReplicas
+	case count == nil && live != nil:
+		count = live.Spec.Replicas
+	}
+	return max(ptr.Deref(count, 1), 1)
+}
+
+func groupRollout(s side, groups int32) *lwsv1.RollingUpdateConfiguration {
+	one, own := intstr.FromInt32(1), ptr.Deref(s.RolloutStrategy, v1alpha2.RolloutStrategy{})
+	rolling := &lwsv1.RollingUpdateConfiguration{
+		Partition: ptr.To[int32](0), MaxUnavailable: ptr.Deref(own.MaxUnavailable, one), MaxSurge: ptr.Deref(own.MaxSurge, intstr.IntOrString{}),
+	}
+	// The webhook rejects a percentage that rounds down to no group, unless there is a surge. This is what a Deployment does then.
+	switch {
+	case health.Scaled(&rolling.MaxUnavailable, groups, false) > 0, health.Scaled(&rolling.MaxSurge, groups, true) > 0:
+	case own.MaxSurge == nil:
+		rolling.MaxSurge = one
+	default:
+		rolling.MaxUnavailable = one
 	}
 	return rolling
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -28,23 +27,13 @@ func allowLoading(pod *corev1.PodSpec) {
 	probe.FailureThreshold = 1 + (loadSeconds-1)/probe.PeriodSeconds
 }
 
-// completeProbes handles the probes that have only timings, where no preset had one to merge them with.
-// They check the container's first port. A group's workers listen on none.
 func (r renderer) completeProbes(field string, pod *corev1.PodSpec) {
-	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
-		for i := range containers {
-			c, fallback := &containers[i], corev1.ProbeHandler{}
-			if headless := strings.HasSuffix(field, "worker") && c.Name == llm.MainContainer; len(c.Ports) > 0 && !headless {
-				fallback.TCPSocket = &corev1.TCPSocketAction{Port: intstr.FromInt32(c.Ports[0].ContainerPort)}
-			}
-			podspec.CompleteProbes(c, fallback)
-			for _, probe := range []**corev1.Probe{&c.StartupProbe, &c.LivenessProbe, &c.ReadinessProbe} {
-				if podspec.LacksHandler(*probe) {
-					*probe = nil
-					r.ignore("a probe of container %s in spec.%s has only timings, and there is no default probe to apply them to; say what it should check", c.Name, field)
-				}
-			}
-		}
+	headless := ""
+	if strings.HasSuffix(field, "worker") {
+		headless = llm.MainContainer
+	}
+	for _, note := range podspec.CompletePodProbes(pod, "spec."+field, headless) {
+		r.ignore("%s", note)
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/merge"
 	"github.com/quartet-serving/quartet/shared/pin"
+	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 // templates renders a side's pods as they would be with nothing held. It adds their storage container to parts.
@@ -46,6 +48,7 @@ func (r renderer) templates(s side, claim client.Object, parts *podinputs.Parts)
 	r.noteUnusedServerFields(s)
 	r.noteOverruledFields(s)
 	r.noteProbeSchemes(s)
+	r.notePorts(s)
 	r.noteIncompletePreset(s)
 	return templates, nil
 }
@@ -73,7 +76,26 @@ func (r renderer) completePod(s side, field string, template *corev1.PodTemplate
 	r.addKVCacheTiers(s, field, pod)
 	r.addTracing(s, pod)
 	r.drain(pod)
+	if err := r.dropUnusedOverrides(field, pod); err != nil {
+		return err
+	}
 	return r.addDevices(template, claim)
+}
+
+// dropUnusedOverrides removes the settings for an init container that this pod does not get, as a shared config may hold.
+func (r renderer) dropUnusedOverrides(field string, pod *corev1.PodSpec) error {
+	imageless := func(c corev1.Container) bool { return c.Image == "" }
+	for _, c := range pod.InitContainers {
+		switch {
+		case !imageless(c):
+		case c.Name == storage.InitializerName || c.Name == sidecarName:
+			r.ignore("init container %s in spec.%s is ignored, since these pods do not run one; remove it", c.Name, field)
+		default:
+			return problem.New(problem.InvalidSpec, "spec.%s has an init container %.70q with no image; set one", field, c.Name)
+		}
+	}
+	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, imageless)
+	return nil
 }
 
 // tenantPod returns what the service and its baseRefs say of the pod at a field, without the presets.

@@ -69,7 +69,7 @@ func TestPrefillAndDecode(t *testing.T) {
 		"a pipeline has no default connector":  {input: input{spec: `prefill: {parallelism: {pipeline: 2}}`}, ignored: noTransfer},
 		"nor have tensor sizes that differ so": {input: input{spec: `parallelism: {tensor: 4}, prefill: {parallelism: {tensor: 6}}`}, ignored: noTransfer},
 		"nor has the user's own vllm command":  {input: input{spec: `prefill: {}, ` + withServer(`command: [vllm, serve]`)}, ignored: noTransfer},
-		"which may name one":                   {input: input{spec: `prefill: {}, ` + withServer(`command: [vllm, serve, --kv-transfer-config, x]`)}},
+		"which may name one":                   {input: input{spec: `prefill: {}, ` + withServer(`command: [vllm, serve, --port=8001, --kv-transfer-config, x]`)}},
 
 		"the stock sidecar": {input: input{spec: `prefill: {}`}, want: command("--model-server-port")},
 		"version 0.10":      {input: sidecar(`image: "ghcr.io/llm-d/llm-d-router-disagg-sidecar:v0.10.0"`), want: command("--model-server-port")},
@@ -237,4 +237,57 @@ func TestDevicesThatMissTheServerAreNoted(t *testing.T) {
 		input:   input{metadata: `annotations: {serving.kserve.io/exp-dra-device-class: gpu}`, spec: `template: {containers: [{name: logger, image: x}]}`},
 		ignored: "the devices go to container logger",
 	}})
+}
+
+func TestPortsThatRequestsMissAreNoted(t *testing.T) {
+	const pool = `router: {scheduler: {pool: {spec: {targetPorts: [{number: 8080}]}}}}, `
+	server := func(fields string) input { return input{spec: withServer(fields)} }
+	checkRenders(t, map[string]renderCase{
+		"in args":           {input: server(`args: ["--max-model-len 9 --port 8080"]`), ignored: "listens on port 8080, but its requests are sent to port 8000"},
+		"in the variable":   {input: server(`env: [{name: VLLM_ADDITIONAL_ARGS, value: --port=8080}]`), ignored: "listens on port 8080"},
+		"the usual one":     {input: server(`args: [--port=8080, --port=8000]`)},
+		"a variable's":      {input: server(`args: ["--port=$(PORT)"]`)},
+		"another program's": {input: server(`command: [sh, -c, "ray start --port=6379 && vllm serve /mnt/models"]`)},
+		"the default, where the sidecar listens": {
+			input: input{spec: `prefill: {}, ` + withServer(`command: [vllm, serve, /mnt/models, --kv-transfer-config=x]`)}, ignored: "pass --port=8001",
+		},
+		"behind the user's proxy": {
+			input: input{spec: `template: {containers: [{name: main, args: [--port=8080]}, {name: proxy, image: p, ports: [{containerPort: 8000}]}]}`},
+		},
+		"a pool's":                      {input: input{spec: pool}, ignored: "targetPorts has no port that the model's pods declare"},
+		"a pool's that a sidecar opens": {input: input{spec: pool + `template: {containers: [{name: main}, {name: proxy, image: p, ports: [{containerPort: 8080}]}]}`}},
+	})
+}
+
+func TestSettingsForAnInitContainerThatDoesNotRun(t *testing.T) {
+	settings := func(name string) string {
+		return `template: {initContainers: [{name: ` + name + `, env: [{name: A, value: b}]}]}`
+	}
+	checkRenders(t, map[string]renderCase{
+		"the initializer is off": {
+			input: input{spec: `storageInitializer: {enabled: false}, ` + settings("storage-initializer")},
+			want:  paths{podPath + "initContainers": `null`}, ignored: "init container storage-initializer in spec.template is ignored",
+		},
+		"there is no prefill": {
+			input: input{spec: settings(sidecarName)},
+			want:  paths{podPath + "initContainers." + sidecarName: `null`, podPath + "serviceAccountName": `null`}, ignored: "init container " + sidecarName,
+		},
+	})
+}
+
+func TestAGroupPassesItsWebhook(t *testing.T) {
+	const group, rolling = `worker: {}, parallelism: {pipeline: 2}, `, groupPath + "rolloutStrategy.rollingUpdateConfiguration"
+	gives := func(spec, want string) renderCase {
+		return renderCase{input: input{spec: group + spec}, want: paths{rolling: `{partition: 0, ` + want + `}`}}
+	}
+	checkRenders(t, map[string]renderCase{
+		"a share that is a whole group": gives(`replicas: 4, rolloutStrategy: {maxUnavailable: 25%}`, `maxUnavailable: 25%, maxSurge: 0`),
+		"a smaller one gets a surge":    gives(`replicas: 3, rolloutStrategy: {maxUnavailable: 25%}`, `maxUnavailable: 25%, maxSurge: 1`),
+		"unless the user forbids that":  gives(`replicas: 3, rolloutStrategy: {maxUnavailable: 25%, maxSurge: 0}`, `maxUnavailable: 1, maxSurge: 0`),
+		"no subgroups": {
+			input:   input{metadata: `annotations: {leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology: rack}`, spec: group},
+			want:    paths{"LeaderWorkerSet/chat-kserve-mn metadata.annotations.leaderworkerset~sigs~k8s~io/subgroup-exclusive-topology": `null`},
+			ignored: "only a data-parallel prefill has subgroups",
+		},
+	})
 }

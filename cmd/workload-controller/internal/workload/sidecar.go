@@ -14,8 +14,16 @@ import (
 
 const sidecarName = "llm-d-routing-sidecar"
 
+// runningSidecar is nil for a pod that has none, or only a user's settings for one.
+func runningSidecar(pod *corev1.PodSpec) *corev1.Container {
+	if sidecar := podspec.Container(pod.InitContainers, sidecarName); sidecar != nil && sidecar.Image != "" {
+		return sidecar
+	}
+	return nil
+}
+
 func (r renderer) completeSidecar(s side, pod *corev1.PodSpec) {
-	sidecar := podspec.Container(pod.InitContainers, sidecarName)
+	sidecar := runningSidecar(pod)
 	if sidecar == nil {
 		return
 	}
