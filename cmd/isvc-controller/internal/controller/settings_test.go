@@ -67,7 +67,25 @@ func TestSettingsWithNoEffectAreNamed(t *testing.T) {
 			service(`predictor: {huggingface: {storageUri: "pvc://a", resources: {limits: {nvidia.com/gpu: 6}}}, workerSpec: {tensorParallelSize: 8}}`, noScaler),
 			[]string{"spec.predictor requests 6 GPUs for a node, but each node gets 4"},
 		},
-		"no storage": {service(`predictor: {sklearn: {}}`), []string{"TrainedModels"}},
+		"a port that the server does not listen on": {
+			service(`predictor: {sklearn: {storageUri: "pvc://a", ports: [{name: metrics, containerPort: 8082}]}}`), []string{"--http_port=8080, but its requests are sent to port 8082"},
+		},
+		"a port that is not declared": {
+			service(`predictor: {model: {modelFormat: {name: vLLM}, storageUri: "pvc://a", args: [--port, "8000"]}}`), []string{"list port 8000 first"},
+		},
+		"only a gRPC port": {service(`predictor: {sklearn: {storageUri: "pvc://a", ports: [{name: h2c, containerPort: 8081}]}}`), nil},
+		"a gRPC port before the logger's": {
+			service(`predictor: {batcher: {}, triton: {storageUri: "pvc://a", ports: [{name: grpc, containerPort: 9000}, {containerPort: 8080}]}}`),
+			[]string{"see only the first port"},
+		},
+		"no replica under KEDA's default trigger": {
+			service(`predictor: {`+model+`, minReplicas: 0}`, `annotations: {serving.kserve.io/autoscalerClass: keda}`), []string{"KEDA keeps 1 replica"},
+		},
+		"a container without a request": {
+			service(`predictor: {` + model + `, maxReplicas: 3, containers: [{name: logs, image: l}]}`), []string{"gives container logs a request for cpu"},
+		},
+		"one that no autoscaler needs": {service(`predictor: {` + model + `, containers: [{name: logs, image: l}]}`), nil},
+		"no storage":                   {service(`predictor: {sklearn: {}}`), []string{"TrainedModels"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rendered, err := renderText(t, tc.input)
@@ -107,6 +125,24 @@ func TestSettingsReachTheLastDeployment(t *testing.T) {
 	const server = `containers: [{name: kserve-container, image: s}]`
 	noToken := configMap("security", `{"autoMountServiceAccountToken": false}`)
 	token := func(d *appsv1.Deployment) any { return d.Spec.Template.Spec.AutomountServiceAccountToken }
+	first := func(d *appsv1.Deployment) corev1.Container { return d.Spec.Template.Spec.Containers[0] }
+	image := func(d *appsv1.Deployment) any { return strings.Split(first(d).Image, ":")[0] }
+	limits := func(d *appsv1.Deployment) any {
+		amounts := map[string]string{}
+		for name, amount := range first(d).Resources.Limits {
+			if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
+				amounts[string(name)] = amount.String()
+			}
+		}
+		return amounts
+	}
+	vllm := func(fields string) string {
+		return service(`predictor: {model: {modelFormat: {name: vLLM}, storageUri: "pvc://a", ` + fields + `}}`)
+	}
+	nodes := func(head, worker string) string {
+		return service(`predictor: {huggingface: {storageUri: "pvc://a", resources: {limits: {`+head+`}}},
+			workerSpec: {pipelineParallelSize: 2, tensorParallelSize: 2, containers: [{resources: {limits: {`+worker+`}}}]}}`, noScaler)
+	}
 	for name, tc := range map[string]struct {
 		input string
 		get   func(*appsv1.Deployment) any
@@ -122,6 +158,38 @@ func TestSettingsReachTheLastDeployment(t *testing.T) {
 			func(d *appsv1.Deployment) any {
 				return d.Annotations["b"] + d.Spec.Template.Annotations["b"] + d.Spec.Template.Annotations["a"]
 			}, "kept",
+		},
+		"no CPU build beside another maker's GPU": {vllm(`image: "rocm/vllm:1", resources: {limits: {amd.com/gpu: 1}}`), image, "rocm/vllm"},
+		"nor beside a shared one":                 {vllm(`resources: {limits: {nvidia.com/gpu.shared: 1}}`), image, "vllm/vllm-openai"},
+		"nor beside a claim":                      {vllm(`resources: {claims: [{name: gpu}]}`), image, "vllm/vllm-openai"},
+		"vLLM's probes follow its port": {
+			vllm(`args: [--port=8000], ports: [{containerPort: 8000}], startupProbe: {failureThreshold: 9}`),
+			func(d *appsv1.Deployment) any {
+				return []int32{first(d).StartupProbe.HTTPGet.Port.IntVal, first(d).ReadinessProbe.HTTPGet.Port.IntVal}
+			}, []int32{8000, 8000},
+		},
+		"a transformer is told its port": {
+			service(`predictor: {` + model + `}, transformer: {containers: [{image: t, ports: [{name: grpc, containerPort: 8081}, {containerPort: 8085}]}]}`),
+			func(d *appsv1.Deployment) any { return first(d).Args[4:] }, []string{"--http_port", "8085"},
+		},
+		"a port replaces the runtime's of its name": {
+			service(`predictor: {sklearn: {storageUri: "pvc://a", ports: [{name: http, containerPort: 8000}]}}`) +
+				servingRuntime(`containers: [{name: kserve-container, image: s, ports: [{name: http, containerPort: 8080}]}]`),
+			func(d *appsv1.Deployment) any { return len(first(d).Ports) }, 1,
+		},
+		"a worker has the head's type of GPU": {nodes(`amd.com/gpu: 2`, ``), limits, map[string]string{"amd.com/gpu": "2"}},
+		"other devices are no GPUs": {
+			nodes(`nvidia.com/gpu: 2`, `nvidia.com/gpu: 2, mellanox.com/cx6: 1, hugepages-2Mi: 1Gi`), limits,
+			map[string]string{"nvidia.com/gpu": "2", "mellanox.com/cx6": "1", "hugepages-2Mi": "1Gi"},
+		},
+		"a canary's own settings win over those that contradict them": {
+			service(`predictor: {deploymentStrategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1}},
+				sklearn: {storageUri: "pvc://a", resources: {requests: {memory: 8Gi}, limits: {memory: 8Gi}}, readinessProbe: {tcpSocket: {port: 8080}}}},
+				canary: [{trafficPercent: 1, predictor: {name: c, deploymentStrategy: {type: Recreate},
+				sklearn: {resources: {limits: {memory: 4Gi}}, readinessProbe: {httpGet: {port: 8080}}}}}]`),
+			func(d *appsv1.Deployment) any {
+				return []any{new(first(d).Resources.Requests).Memory().String(), first(d).ReadinessProbe.TCPSocket == nil, d.Spec.Strategy.RollingUpdate == nil}
+			}, []any{"4Gi", true, true},
 		},
 		"the mp backend has a node for each stage": {
 			service(`predictor: {`+model+`, workerSpec: {pipelineParallelSize: 3, tensorParallelSize: 4}}`, noScaler) +

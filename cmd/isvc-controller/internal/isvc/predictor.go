@@ -5,12 +5,14 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/shared/decode"
+	"github.com/quartet-serving/quartet/shared/merge"
 )
 
 const modelField = "model"
@@ -43,8 +45,12 @@ func (s *Service) addPredictors(spec *v1beta1.InferenceServiceSpec, raw map[stri
 		if err != nil {
 			return err
 		}
-		canary.content = overlay(inheritance(stable.content, canary.content), canary.content)
+		own := canary.content
+		canary.content = overlay(inheritance(stable.content, own), own)
 		if err := s.addPredictor(canary, &Canary{Name: spec.Canary[i].Predictor.Name, Percent: spec.Canary[i].TrafficPercent}); err != nil {
+			return err
+		}
+		if err := s.Components[len(s.Components)-1].yieldTo(own); err != nil {
 			return err
 		}
 	}
@@ -127,6 +133,30 @@ func inheritance(stable, canary map[string]any) map[string]any {
 		delete(base, "containers")
 	}
 	return base
+}
+
+// yieldTo changes the inherited values that the API server would reject beside a canary's own.
+func (c *Component) yieldTo(content map[string]any) error {
+	var own v1beta1.PredictorSpec
+	if err := decode.Strict(content, c.Path, &own); err != nil {
+		return err
+	}
+	if s := own.DeploymentStrategy; s != nil && s.Type == appsv1.RecreateDeploymentStrategyType {
+		c.DeploymentStrategy = s
+	}
+	if own.Model == nil {
+		return nil
+	}
+	server := &c.Model.Container
+	merge.FitResources(server.Resources, own.Model.Resources)
+	// This leaves each probe and hook with one handler.
+	merged, err := merge.Values(server, &own.Model.Container)
+	if err != nil {
+		return Invalid(c.ModelPath, "cannot be merged with the stable predictor's: %v", err)
+	}
+	server.StartupProbe, server.LivenessProbe, server.ReadinessProbe = merged.StartupProbe, merged.LivenessProbe, merged.ReadinessProbe
+	server.Lifecycle = merged.Lifecycle
+	return nil
 }
 
 // overlay merges objects by key. Any other value replaces the one below it, unless it is empty.

@@ -67,7 +67,7 @@ func servicePorts(c *isvc.Component, declared []corev1.ContainerPort) ([]corev1.
 		if i == 0 {
 			port.Port = httpPort
 		}
-		if strings.Contains(d.Name, "grpc") || strings.Contains(d.Name, "h2c") {
+		if pods.IsGRPC(d) {
 			port.AppProtocol = new(h2c)
 		}
 		if d.Name == "" && len(declared) > 1 {

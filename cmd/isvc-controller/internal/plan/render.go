@@ -273,7 +273,7 @@ func (r *renderer) addAround(p *pinned) (err error) {
 func (r *renderer) scale(part Part, meta metav1.ObjectMeta, d *appsv1.Deployment) ([]client.Object, error) {
 	liveHPA := r.HPA(d.Name)
 	plan, err := scaling.Render(scaling.Input{
-		Service: r.Service, Component: part.Component, Config: r.Config, Meta: meta, Annotations: part.Annotations(),
+		Service: r.Service, Component: part.Component, Config: r.Config, Meta: meta, Annotations: part.Annotations(), Pod: &d.Spec.Template.Spec,
 		Relieved: r.relieved(part.Component), LiveHPA: liveHPA, HasKEDA: r.hasKEDA, HasCollector: r.hasCollector,
 	})
 	if err != nil {

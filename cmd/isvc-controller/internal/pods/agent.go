@@ -3,7 +3,6 @@ package pods
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -87,7 +86,7 @@ func (in Input) addAgent(template *corev1.PodTemplateSpec) error {
 // checkAgent rejects what would make the agent exit as it starts.
 func (in Input) checkAgent(pod *corev1.PodSpec) error {
 	c := in.Component
-	if slices.ContainsFunc(Front(pod).Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == AgentPort }) {
+	if podspec.DeclaresPort(*Front(pod), AgentPort) {
 		return isvc.Invalid(c.Path, "declares port %d, which the logger and batcher listen on; move the server to another port", AgentPort)
 	}
 	if b := c.Batcher; b != nil && (ptr.Deref(b.MaxBatchSize, 1) < 1 || ptr.Deref(b.MaxLatency, 1) < 1) {

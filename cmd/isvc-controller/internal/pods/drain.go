@@ -93,7 +93,5 @@ func (in Input) canPullRelay(pod *corev1.PodSpec) bool {
 }
 
 func declares(pod *corev1.PodSpec, port int32) bool {
-	return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool {
-		return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port })
-	})
+	return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return podspec.DeclaresPort(c, port) })
 }

@@ -27,7 +27,13 @@ const (
 func (in Input) helperPod() (*corev1.PodSpec, error) {
 	c := in.Component
 	pod := c.Pod.DeepCopy()
-	flags := [][2]string{{ModelNameFlag, in.Service.Name}, {PredictorHostFlag, in.PredictorHost}, {"--http_port", strconv.Itoa(DefaultPort)}}
+	var port int32
+	if c.ART == nil {
+		port = helperPort(&pod.Containers[0])
+	} else {
+		port = helperPort(&c.ART.Container)
+	}
+	flags := [][2]string{{ModelNameFlag, in.Service.Name}, {PredictorHostFlag, in.PredictorHost}, {httpPortFlag, strconv.Itoa(int(port))}}
 	if c.ContainerConcurrency != nil {
 		flags = append(flags, [2]string{"--workers", strconv.FormatInt(*c.ContainerConcurrency, 10)})
 	}

@@ -36,6 +36,8 @@ const (
 	identicalAnnotation = "multinode/identical-nodes"
 )
 
+var builtInGPUs = []string{string(nvidiaGPU), "amd.com/gpu", "intel.com/gpu", "habana.ai/gaudi"}
+
 // layout is how a model's shards are spread.
 type layout struct{ nodes, headGPUs, workerGPUs int64 }
 
@@ -138,6 +140,7 @@ func (in Input) allocate(head, worker *corev1.Container, pipeline, tensor int64)
 	if err := cmp.Or(headErr, workerErr); err != nil {
 		return nil, err
 	}
+	headType, workerType = cmp.Or(headType, workerType, nvidiaGPU), cmp.Or(workerType, headType, nvidiaGPU)
 	headGPUs, workerGPUs := count(head.Resources.Requests, headType), count(worker.Resources.Requests, workerType)
 	var plan layout
 	switch {
@@ -179,7 +182,7 @@ func count(list corev1.ResourceList, name corev1.ResourceName) int64 {
 	return max(list.Name(name, resource.DecimalSI).Value(), 0)
 }
 
-// gpuType returns the resource that counts a node's accelerators.
+// gpuType returns the resource that counts a node's accelerators, or nothing if the container names none.
 func (in Input) gpuType(c *corev1.Container) (corev1.ResourceName, error) {
 	if err := in.Config.Err(config.KeyMultiNode); err != nil {
 		return "", err
@@ -190,20 +193,22 @@ func (in Input) gpuType(c *corev1.Container) (corev1.ResourceName, error) {
 			return "", problem.New(problem.InvalidSpec, `annotation %s is %.80q; write a JSON list such as ["example.com/gpu"]`, gpuTypesAnnotation, text)
 		}
 	}
-	known := slices.Concat([]string{string(nvidiaGPU), "amd.com/gpu", "intel.com/gpu", "habana.ai/gaudi"}, in.Config.MultiNode.CustomGPUResourceTypeList, extra)
+	named := slices.Concat(slices.Sorted(maps.Keys(c.Resources.Limits)), slices.Sorted(maps.Keys(c.Resources.Requests)))
 	plain := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceStorage, corev1.ResourceEphemeralStorage}
-
-	var found corev1.ResourceName
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(c.Resources.Limits)), slices.Sorted(maps.Keys(c.Resources.Requests))) {
-		switch {
-		case slices.Contains(known, string(name)):
-			found = cmp.Or(found, name)
-		case !slices.Contains(plain, name):
-			return "", isvc.Invalid(in.Component.Path, "gives %s the resource %s, which is not a known type of GPU; list it in the annotation %s, or remove it",
-				c.Name, name, gpuTypesAnnotation)
+	devices := slices.DeleteFunc(named, func(name corev1.ResourceName) bool {
+		return slices.Contains(plain, name) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+	})
+	// Devices beside a GPU, such as network cards, are left as they are.
+	for _, known := range [][]string{builtInGPUs, slices.Concat(in.Config.MultiNode.CustomGPUResourceTypeList, extra)} {
+		if i := slices.IndexFunc(devices, func(name corev1.ResourceName) bool { return slices.Contains(known, string(name)) }); i >= 0 {
+			return devices[i], nil
 		}
 	}
-	return cmp.Or(found, nvidiaGPU), nil
+	if len(devices) > 0 {
+		return "", isvc.Invalid(in.Component.Path, "gives %s the resource %s, which is not a known type of GPU; list it in the annotation %s, or request a GPU beside it",
+			c.Name, devices[0], gpuTypesAnnotation)
+	}
+	return "", nil
 }
 
 // PeerServices names the Services by which the nodes of one generation of a predictor find each other.

@@ -84,7 +84,7 @@ func Render(in Input) (*Workloads, error) {
 		return nil, err
 	}
 	w := &Workloads{Main: in.withPod(Unrendered(in), pod)}
-	w.Ignored = append(in.ignoredStorage(), in.ignoredVersion(&pod.Containers[0])...)
+	w.Ignored = slices.Concat(in.ignoredStorage(), in.ignoredVersion(&pod.Containers[0]), in.ignoredPorts(pod))
 	if in.Component.Worker != nil {
 		if err := in.addWorker(w); err != nil {
 			return nil, err
@@ -214,13 +214,6 @@ func tcpProbe(c *corev1.Container) *corev1.Probe {
 // Front returns the container that a pod's requests are meant for.
 func Front(pod *corev1.PodSpec) *corev1.Container {
 	return cmp.Or(podspec.Container(pod.Containers, isvc.TransformerContainer), podspec.Container(pod.Containers, isvc.ServerContainer), &pod.Containers[0])
-}
-
-func firstPort(c *corev1.Container) int32 {
-	if len(c.Ports) == 0 {
-		return DefaultPort
-	}
-	return c.Ports[0].ContainerPort
 }
 
 func (in Input) selectAccelerator(pod *corev1.PodSpec) (added bool) {

@@ -141,9 +141,13 @@ func (in Input) image(server *corev1.Container) string {
 		return server.Image
 	}
 	repository, tag := ref.Repository, ref.Tag
-	gpu := false
+	// A claim does not say whose device it is for.
+	nvidia, accelerated := false, len(server.Resources.Claims) > 0
 	for name, quantity := range server.Resources.Limits {
-		gpu = gpu || (!quantity.IsZero() && (name == nvidiaGPU || strings.HasPrefix(string(name), "nvidia.com/mig")))
+		if !quantity.IsZero() {
+			nvidia = nvidia || strings.HasPrefix(string(name), string(nvidiaGPU)) || strings.HasPrefix(string(name), "nvidia.com/mig")
+			accelerated = accelerated || nvidia || slices.Contains(builtInGPUs, string(name))
+		}
 	}
 	switch version, serverType := ptr.Deref(in.Component.Model.RuntimeVersion, ""), in.Runtime.ServerType; {
 	case version != "":
@@ -151,9 +155,9 @@ func (in Input) image(server *corev1.Container) string {
 	case tag == "":
 		return repository
 	case in.replacesStockImage(server.Image):
-	case gpu && slices.Contains([]string{"tensorflow-serving", torchServe, huggingFace}, serverType):
+	case nvidia && slices.Contains([]string{"tensorflow-serving", torchServe, huggingFace}, serverType):
 		tag = strings.TrimSuffix(tag, "-gpu") + "-gpu"
-	case !gpu && serverType == vllmServer && in.Component.Worker == nil:
+	case !accelerated && serverType == vllmServer && in.Component.Worker == nil:
 		repository = strings.TrimSuffix(repository, "-cpu") + "-cpu"
 	}
 	return repository + ":" + tag

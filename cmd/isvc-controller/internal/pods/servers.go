@@ -51,8 +51,9 @@ func (in Input) configureServer(server *corev1.Container) {
 	case serverType == mlServer:
 		podspec.DefaultEnv(&server.Env, corev1.EnvVar{Name: "MLSERVER_MODEL_NAME", Value: in.Service.Name})
 		podspec.DefaultEnv(&server.Env, corev1.EnvVar{Name: "MLSERVER_MODEL_URI", Value: storage.ModelPath})
-	case serverType == vllmServer && in.Runtime.Stock:
+	case in.runsStockVLLM():
 		in.placeVLLMModel(server)
+		in.followVLLMPort(server)
 	case serverType == torchServe:
 		podspec.DefaultEnv(&server.Env, corev1.EnvVar{Name: "PROTOCOL_VERSION", Value: cmp.Or(ptr.Deref(in.Component.Model.ProtocolVersion, ""), "v1")})
 	case serverType == triton && len(sources) == 0 && !hasFlag(server.Args, "--model-control-mode"):

@@ -56,8 +56,28 @@ func (in Input) hpa() (Plan, error) {
 			c.Path.Child("minReplicas"), isvc.AutoscalerClassAnnotation, ClassRequests))
 	}
 	least := max(in.least(), 1)
-	plan.Scaler = in.autoscaler(least, in.most(least), metrics)
+	hpa := in.autoscaler(least, in.most(least), metrics)
+	plan.Scaler, plan.Ignored = hpa, append(plan.Ignored, in.missingRequests(hpa)...)
 	return plan, nil
+}
+
+// missingRequests names a container that keeps an autoscaler from working out a pod's utilization.
+func (in Input) missingRequests(hpa *autoscalingv2.HorizontalPodAutoscaler) []string {
+	if hpa.Spec.MaxReplicas == *hpa.Spec.MinReplicas || in.Pod.Resources != nil {
+		return nil
+	}
+	for _, metric := range hpa.Spec.Metrics {
+		for _, c := range in.Pod.Containers {
+			// A limit alone is also the request.
+			_, requested := c.Resources.Requests[metric.Resource.Name]
+			_, limited := c.Resources.Limits[metric.Resource.Name]
+			if metric.Resource.Target.Type == autoscalingv2.UtilizationMetricType && !requested && !limited {
+				return []string{fmt.Sprintf("%s has no effect unless a LimitRange gives container %s a request for %s, of which the autoscaler's target is a share; set that request",
+					in.Component.Path.Child("maxReplicas"), c.Name, metric.Resource.Name)}
+			}
+		}
+	}
+	return nil
 }
 
 // bareTarget handles a scaleTarget without a metric, which for Knative is a number of requests. It is read

@@ -3,6 +3,7 @@ package scaling
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -43,6 +44,12 @@ func (in Input) keda() (plan Plan, err error) {
 			return plan, err
 		}
 		spec.Triggers = append(spec.Triggers, t)
+	}
+	// KEDA's webhook rejects this, since with no pod there is nothing to measure.
+	if spec.MinReplicaCount == 0 && !slices.ContainsFunc(metrics, func(m v1beta1.MetricsSpec) bool { return m.Type != v1beta1.ResourceMetricSourceType }) {
+		spec.MinReplicaCount = 1
+		plan.Ignored = append(plan.Ignored, fmt.Sprintf("%s is 0, but KEDA keeps 1 replica when it scales only on cpu or memory; add an External metric to %s",
+			c.Path.Child("minReplicas"), c.Path.Child("autoScaling", "metrics")))
 	}
 	if err := in.Config.Err(config.KeyAutoscaler); err != nil {
 		return plan, err

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,6 +42,8 @@ type Input struct {
 	// Meta is that of the component's objects, and Annotations are the same before any was filtered out.
 	Meta        metav1.ObjectMeta
 	Annotations map[string]string
+	// Pod is that of the Deployment to scale.
+	Pod *corev1.PodSpec
 	// Relieved is how many of the stable predictor's replicas its canaries stand in for.
 	Relieved int32
 	// LiveHPA is the component's HorizontalPodAutoscaler, or nil.
