@@ -43,7 +43,7 @@ func (o Observed) Attach(service metav1.Object, template *corev1.PodTemplateSpec
 		}
 		a := attachment{req: req, claim: claim, fetch: o.fetch(service), uncached: uncached}
 		a.initializer = podspec.Container(uncached.InitContainers, storage.InitializerName)
-		why := a.unsuitable()
+		why := cmp.Or(a.unsuitable(), a.sharesDownloads(&template.Spec))
 		if why == "" {
 			return result, ignored, a.addTo(template)
 		}
@@ -123,6 +123,28 @@ func (a attachment) unsuitable() string {
 	return ""
 }
 
+// sharesDownloads names a container of the user's own pod that mounts a volume which the cache would leave empty.
+func (a attachment) sharesDownloads(pod *corev1.PodSpec) string {
+	filled := a.filled()
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if i := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return filled[m.Name] }); i >= 0 && c.Name != storage.InitializerName {
+			return fmt.Sprintf("container %s mounts the volume %s, which only a download in the pod fills", c.Name, c.VolumeMounts[i].Name)
+		}
+	}
+	return ""
+}
+
+// filled tells the volumes that the initializer downloads to.
+func (a attachment) filled() map[string]bool {
+	filled := map[string]bool{}
+	for directory := range a.uris() {
+		for _, mount := range a.initializer.VolumeMounts {
+			filled[mount.Name] = filled[mount.Name] || within(directory, podspec.Escape(mount.MountPath))
+		}
+	}
+	return filled
+}
+
 // replacedArgs reports whether a storage container has put its own args in place of the URIs and directories.
 func (a attachment) replacedArgs() bool {
 	uris := a.uris()
@@ -169,12 +191,7 @@ func (a attachment) addTo(template *corev1.PodTemplateSpec) error {
 
 // keepOtherMounts drops the volumes that the initializer would have filled, and gives the pod the rest, such as credentials.
 func (a attachment) keepOtherMounts(pod *corev1.PodSpec, check *corev1.Container) {
-	filled := map[string]bool{}
-	for directory := range a.uris() {
-		for _, mount := range check.VolumeMounts {
-			filled[mount.Name] = filled[mount.Name] || within(directory, podspec.Escape(mount.MountPath))
-		}
-	}
+	filled := a.filled()
 	check.VolumeMounts = slices.DeleteFunc(check.VolumeMounts, func(m corev1.VolumeMount) bool { return filled[m.Name] })
 	for _, volume := range volumesOf(a.uncached, check) {
 		if !podspec.HasVolume(pod, volume.Name) {

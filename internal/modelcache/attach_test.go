@@ -73,11 +73,12 @@ func TestARolloutChangesNothingInAPodWhoseFilesCannotChange(t *testing.T) {
 func TestPodsDownloadByThemselvesWhatCannotBeCached(t *testing.T) {
 	classic := func(r *storage.Request) { r.Dialect, r.Listed = storage.Classic, true }
 	for why, s := range map[string]scenario{
-		"confidential":        {edit: func(r *storage.Request) { r.Confidential = &storage.Confidential{} }},
-		"change the model's":  {edit: func(r *storage.Request) { r.Annotations = map[string]string{storage.ReadOnlyAnnotation: "false"} }},
-		"set up with another": {pod: "initContainers: [{name: storage-initializer, image: example.com/fetch}]"},
-		"a link":              {sources: []string{"file:///models"}},
-		"in the directory of": {sources: []string{"s3://a/b /mnt/models", "s3://a/c /mnt/models"}, edit: classic},
+		"confidential":            {edit: func(r *storage.Request) { r.Confidential = &storage.Confidential{} }},
+		"change the model's":      {edit: func(r *storage.Request) { r.Annotations = map[string]string{storage.ReadOnlyAnnotation: "false"} }},
+		"set up with another":     {pod: "initContainers: [{name: storage-initializer, image: example.com/fetch}]"},
+		"container helper mounts": {pod: "containers: [{name: main}, {name: helper, volumeMounts: [{name: kserve-provision-location, mountPath: /m}]}]"},
+		"a link":                  {sources: []string{"file:///models"}},
+		"in the directory of":     {sources: []string{"s3://a/b /mnt/models", "s3://a/c /mnt/models"}, edit: classic},
 	} {
 		t.Run(why, func(t *testing.T) {
 			workload, ignored := s.attach(t)

@@ -8,17 +8,22 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 // cacheDir is the cache's directory on a claim.
 type cacheDir struct {
 	*testing.T
 	root string
+	// variable is one that the initializer has, as NAME=value.
+	variable string
 }
 
 func newCacheDir(t *testing.T, files map[string]string) cacheDir {
 	t.Helper()
-	c := cacheDir{t, t.TempDir()}
+	c := cacheDir{t, t.TempDir(), "A=b"}
 	for name, content := range files {
 		path := filepath.Join(c.root, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -39,8 +44,11 @@ func (c cacheDir) fill(uri, then string) error {
 	if err := os.WriteFile(program, []byte("#!/bin/sh\nmkdir -p \"$2\"; printf %s \"$1\" >\"$2/weights\"\n"+then), 0o755); err != nil {
 		c.Fatal(err)
 	}
-	cmd := exec.Command("/bin/sh", "-c", fillScript, "--", program, "new", uri, "job", "kept new", "1000")
-	cmd.Env = append(os.Environ(), rootVariable+"="+c.root)
+	name, value, _ := strings.Cut(c.variable, "=")
+	credentials := func(r *storage.Request) { r.Credentials.Env = []corev1.EnvVar{{Name: name, Value: value}} }
+	job := jobPod(scenario{edit: credentials}.downloads(c.T)[0], false)
+	cmd := exec.Command(job.Containers[0].Command[0], "-c", fillScript, "--", program, "new", uri, "job", "kept new", "1000")
+	cmd.Env = append(os.Environ(), rootVariable+"="+c.root, c.variable)
 	out, err := cmd.CombinedOutput()
 	c.Logf("%s", out)
 	return err
@@ -108,4 +116,12 @@ func TestADownloadRemovesWhatNobodyWants(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.expect("kept later new underway.other.abc", "uri")
+}
+
+func TestTheDownloaderGetsAHostsHeaders(t *testing.T) {
+	c := newCacheDir(t, nil)
+	c.variable = "models.example.com-headers=secret"
+	if err := c.fill("https://models.example.com/m", "grep -qz ^"+c.variable+" /proc/$$/environ"); err != nil {
+		t.Error(err)
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -73,6 +74,10 @@ func jobPod(d download, platformAssignsIDs bool) corev1.PodSpec {
 	c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool {
 		return slices.Contains([]string{compileVariable, fetchVariable, accountVariable}, v.Name)
 	})
+	// Debian's sh would not pass on the variable with a host's headers, whose name has a dash.
+	if slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return len(content.IsCIdentifier(v.Name)) > 0 }) {
+		c.Command[0] = "/bin/bash"
+	}
 	for i, mount := range c.VolumeMounts {
 		c.VolumeMounts[i].ReadOnly = mount.ReadOnly && mount.MountPath != claimPath
 	}

@@ -8,6 +8,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/utils/ptr"
 
 	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/config"
@@ -56,6 +57,10 @@ func (b *builder) shareUser() *corev1.SecurityContext {
 	pod := cmp.Or(b.pod.SecurityContext, &corev1.PodSecurityContext{})
 	user := &corev1.SecurityContext{RunAsUser: cmp.Or(server.RunAsUser, pod.RunAsUser), RunAsGroup: server.RunAsGroup}
 	if !b.Config.Security.PlatformAssignsUserIDs {
+		if ptr.Deref(user.RunAsUser, 0) != 0 && cmp.Or(user.RunAsGroup, pod.RunAsGroup) == nil {
+			// The server's image may give its user a group. The model's image does not know that user, and gives it this one.
+			user.RunAsGroup = new(int64(0))
+		}
 		user.RunAsUser = cmp.Or(user.RunAsUser, b.Config.StorageInitializer.ModelcarUID)
 	}
 	for _, i := range b.consumers {

@@ -28,6 +28,10 @@ func TestModelcarAndServerShareAUser(t *testing.T) {
 				if got := *c.SecurityContext.RunAsUser; got != tc.want {
 					t.Errorf("%s runs as %d", c.Name, got)
 				}
+				// No image knows the configured user, so each gives it the same group.
+				if got := c.SecurityContext.RunAsGroup; (got != nil) != (tc.pod != "") {
+					t.Errorf("%s has the group %v", c.Name, got)
+				}
 			}
 			if !*pod.ShareProcessNamespace || !slices.Equal(envLines(pod.Containers[0].Env), []string{"MODEL_INIT_MODE=async"}) {
 				t.Errorf("the server cannot follow the link: %v", pod)

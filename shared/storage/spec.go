@@ -75,7 +75,7 @@ func (s Spec) resolve(secret *corev1.Secret) (string, Credentials, error) {
 		uri = "s3://" + settings["bucket"] + "/" + path
 	}
 
-	c := Credentials{CABundleConfigMap: settings["cabundle_configmap"]}
+	c := Credentials{CABundleConfigMap: settings["cabundle_configmap"], CABundleFile: settings["ca_bundle"]}
 	c.refer("STORAGE_CONFIG", secret, key)
 	if len(s.Parameters) > 0 {
 		parameters, _ := json.Marshal(s.Parameters) // Strings always encode.

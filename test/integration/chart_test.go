@@ -359,6 +359,8 @@ var _ = Describe("The chart", func() {
 		Entry("a misspelt key of the ConfigMap", "config: {ingres: {}}", "ingres"),
 		Entry("a misspelt field of the ConfigMap", "config: {ingress: {kserveIngresGateway: a/b}}", "kserveIngresGateway"),
 		Entry("a misspelt field deep in the ConfigMap", "config: {credentials: {s3: {s3Regoin: a}}}", "s3Regoin"),
+		Entry("a number for an S3 setting", "config: {credentials: {s3: {s3UseHttps: 0}}}", "s3UseHttps"),
+		Entry("a runtime without its prefix", "config: {images: {runtimes: {vllmserver: a}}}", "vllmserver"),
 		Entry("text for a switch", "isvcController: {enabled: 'false'}", "enabled"),
 		Entry("a tag for a digest", "workloadController: {image: {digest: latest}}", "digest"),
 		Entry("two namespaces in one item", "watchNamespaces: ['a,b']", "watchNamespaces"),

@@ -30,12 +30,11 @@ const (
 
 // picker renders the endpoint picker's Deployment. Tokenizer is the pinned one, or nil.
 func (r *rendering) picker(tokenizer *appsv1.Deployment) (*appsv1.Deployment, error) {
-	url, hashedURL := tokenizerURL(tokenizer, r.Config.Environment.ClusterDomain)
 	in := pluginconfig.Input{
 		Text:         r.Service.SchedulerConfig,
 		Shape:        pluginconfig.Shape{Disaggregated: r.Service.Spec.Prefill != nil && !r.awaitsPrefill(), Adapters: len(r.Service.Adapters()) > 0},
 		ModelTLS:     r.Config.Ingress.EnableLLMInferenceServiceTLS,
-		TokenizerURL: url,
+		TokenizerURL: tokenizerURL(tokenizer, r.Config.Environment.ClusterDomain),
 	}
 	d, err := r.blocked(suffixDeployment, llm.ComponentScheduler)
 	if d == nil && err == nil {
@@ -46,7 +45,6 @@ func (r *rendering) picker(tokenizer *appsv1.Deployment) (*appsv1.Deployment, er
 	}
 	d.Spec.Replicas = r.Service.Scheduler().Replicas
 	d.Spec.MinReadySeconds = minReadySeconds
-	in.TokenizerURL = hashedURL
 	r.pinPicker(d, in)
 	d.Spec.Strategy = strategy(d)
 	return d, nil
@@ -54,7 +52,7 @@ func (r *rendering) picker(tokenizer *appsv1.Deployment) (*appsv1.Deployment, er
 
 func (r *rendering) newPicker(in pluginconfig.Input) (*appsv1.Deployment, error) {
 	spec, pod := r.Service.Scheduler(), r.pickerPod()
-	if err := r.completePod(templateField, pod); err != nil {
+	if err := checkPod(templateField, pod); err != nil {
 		return nil, err
 	}
 	main := podspec.Container(pod.Containers, llm.MainContainer)

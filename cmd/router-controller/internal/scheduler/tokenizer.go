@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,7 +50,7 @@ func (r *rendering) tokenizer() (*appsv1.Deployment, error) {
 
 func (r *rendering) newTokenizer() (*appsv1.Deployment, error) {
 	pod := r.tokenizerPod()
-	if err := r.completePod(tokenizerField, pod); err != nil {
+	if err := checkPod(tokenizerField, pod); err != nil {
 		return nil, err
 	}
 	if _, ok := namedPort(pod, tokenizerPort); !ok {
@@ -91,21 +90,17 @@ func (r *rendering) usesTokenizer(picker *appsv1.Deployment) bool {
 	})
 }
 
-// tokenizerURL returns where the picker finds a tokenizer, which may be nil. Hashed is the same with the scheme of the
-// readiness probe alone, as pins record it.
-func tokenizerURL(tokenizer *appsv1.Deployment, clusterDomain string) (url, hashed string) {
+// tokenizerURL takes the scheme from the probe, which must speak what the server does.
+func tokenizerURL(tokenizer *appsv1.Deployment, clusterDomain string) string {
 	if tokenizer == nil {
-		return "", ""
+		return ""
 	}
-	pod := &tokenizer.Spec.Template.Spec
-	main := cmp.Or(podspec.Container(pod.Containers, llm.MainContainer), &corev1.Container{})
+	scheme, pod := "http", &tokenizer.Spec.Template.Spec
+	if main := podspec.Container(pod.Containers, llm.MainContainer); main != nil && main.ReadinessProbe != nil {
+		if get := main.ReadinessProbe.HTTPGet; get != nil && get.Scheme == corev1.URISchemeHTTPS {
+			scheme = "https"
+		}
+	}
 	port, _ := namedPort(pod, tokenizerPort)
-	address := fmt.Sprintf("://%s:%d", names.ServiceHost(tokenizer.Name, tokenizer.Namespace, clusterDomain), port.ContainerPort)
-	if probe := main.ReadinessProbe; probe != nil && probe.HTTPGet != nil && probe.HTTPGet.Scheme == corev1.URISchemeHTTPS {
-		return "https" + address, "https" + address
-	}
-	if _, secured := wordsOf(main).Value("ssl-certfile"); secured {
-		return "https" + address, "http" + address
-	}
-	return "http" + address, "http" + address
+	return fmt.Sprintf("%s://%s:%d", scheme, names.ServiceHost(tokenizer.Name, tokenizer.Namespace, clusterDomain), port.ContainerPort)
 }
