@@ -112,6 +112,29 @@ func (p *planner) deployment(member bool) (*appsv1.Deployment, pin.Outcome) {
 	return want, outcome
 }
 
+// mistakenForModel says if a rule that keeps the model's pods apart also selects the activator's, which have some of their labels.
+func (p *planner) mistakenForModel() []string {
+	pod := servingPod(p.want).Spec
+	var selectors []*metav1.LabelSelector
+	if pod.Affinity != nil && pod.Affinity.PodAntiAffinity != nil {
+		for _, term := range pod.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			selectors = append(selectors, term.LabelSelector)
+		}
+	}
+	for _, constraint := range pod.TopologySpreadConstraints {
+		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
+			selectors = append(selectors, constraint.LabelSelector)
+		}
+	}
+	for _, written := range selectors {
+		if selector, err := metav1.LabelSelectorAsSelector(written); err == nil && selector.Matches(labels.Merge(p.meta().Labels, p.Pool)) {
+			return []string{fmt.Sprintf("an anti-affinity or a spread constraint of %s also counts its activator's pods, which can keep it from being scheduled; "+
+				"add {key: %s, operator: DoesNotExist} to its matchExpressions", p.Workload, activation.Label)}
+		}
+	}
+	return nil
+}
+
 func mesh(from map[string]string) map[string]string { return ownkeys.Pick(from, meshKeys) }
 
 func pullSecretNames(model *corev1.PodTemplateSpec) (secrets []string) {

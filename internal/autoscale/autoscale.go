@@ -74,6 +74,8 @@ type Result struct {
 	Children []client.Object
 	// Pending lists the held changes to each activator, by the name of its Deployment.
 	Pending map[string][]string
+	// Ignored names the scheduling rules that count an activator as a model pod.
+	Ignored []string
 	// Active says that the result depends on statuses, pods and the time, and so must not be reused.
 	Active       bool
 	RecheckAfter time.Duration
@@ -97,6 +99,7 @@ func Apply(s Service, wanted []client.Object, targets ...Target) Result {
 		}
 		starting[t.Name] = !d.Asleep && !d.up
 		deployment, outcome := p.deployment(d.member)
+		result.Ignored = append(result.Ignored, p.mistakenForModel()...)
 		d.Proven, result.Pending[t.Name] = outcome.Proven, outcome.Pending
 		// The Lease comes first: if a request has changed it meanwhile, the conflict keeps the model from sleeping.
 		result.Children = slices.Concat([]client.Object{p.lease(d.Orders)}, result.Children, p.access(), []client.Object{p.podsService(), deployment})

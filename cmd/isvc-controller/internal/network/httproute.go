@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
@@ -49,6 +50,10 @@ func (t Topology) httpRoutes(h hosts) ([]Route, error) {
 		routes = append(routes, Route{Object: route, Title: title, Waits: waits})
 	}
 	for _, c := range t.Service.Stable() {
+		// A domainTemplate may give all one host, and a gateway would then send the service's requests to the oldest route.
+		if h.components[c.Type] == h.service && c != t.Service.Entry() {
+			continue
+		}
 		add(t.routeName(c), Title(c.Type), !t.Ready[c.Name], []string{h.components[c.Type]}, t.catchAll(c))
 		routes[len(routes)-1].Own = c != t.Service.Predictor()
 	}
@@ -81,6 +86,31 @@ func (t Topology) gateway() (types.NamespacedName, error) {
 
 func match(kind gatewayv1.PathMatchType, path string) gatewayv1.HTTPRouteMatch {
 	return gatewayv1.HTTPRouteMatch{Path: &gatewayv1.HTTPPathMatch{Type: &kind, Value: &path}}
+}
+
+// plainPort is the port of a component's Service for requests that are not gRPC.
+func (t Topology) plainPort(c *isvc.Component) int32 {
+	if _, plain := portsByKind(t.Services[c.Name]); plain != nil {
+		return plain.Port
+	}
+	return httpPort
+}
+
+// MissingPorts names the canaries whose Services lack a port to which the route sends their share.
+func (t Topology) MissingPorts() (notes []string) {
+	if !SplitsTraffic(t.Service, t.Exposure) {
+		return nil
+	}
+	for _, canary := range t.Service.Canaries() {
+		for _, rule := range t.catchAll(t.Service.Predictor()) {
+			port, service := *rule.BackendRefs[0].Port, t.Services[canary.Name]
+			if !IsPlaceholder(service) && !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port }) {
+				notes = append(notes, fmt.Sprintf("%s lacks the stable predictor's port %d, so its share of those requests fails; declare the same ports in the same order",
+					canary.Path, port))
+			}
+		}
+	}
+	return notes
 }
 
 func (t Topology) catchAll(c *isvc.Component) []gatewayv1.HTTPRouteRule {
@@ -119,12 +149,12 @@ func (t Topology) explainRules() []gatewayv1.HTTPRouteRule {
 	if !t.coreOnly() {
 		matches = append(matches, match(gatewayv1.PathMatchRegularExpression, `^/v1/models/[\w-]+:explain$`))
 	}
-	return []gatewayv1.HTTPRouteRule{t.rule(explainer, httpPort, append(matches, match(gatewayv1.PathMatchExact, t.explainPath()))...)}
+	return []gatewayv1.HTTPRouteRule{t.rule(explainer, t.plainPort(explainer), append(matches, match(gatewayv1.PathMatchExact, t.explainPath()))...)}
 }
 
 func (t Topology) pathRules(path string) (rules []gatewayv1.HTTPRouteRule) {
 	add := func(c *isvc.Component, m gatewayv1.HTTPRouteMatch, rewrite gatewayv1.HTTPPathModifier) {
-		rule := t.rule(c, httpPort, m)
+		rule := t.rule(c, t.plainPort(c), m)
 		rule.Filters = append(rule.Filters, gatewayv1.HTTPRouteFilter{
 			Type: gatewayv1.HTTPRouteFilterURLRewrite, URLRewrite: &gatewayv1.HTTPURLRewriteFilter{Path: &rewrite},
 		})

@@ -170,8 +170,13 @@ func (t Topology) ingress(h hosts) ([]Route, error) {
 		return nil, err
 	}
 	ingress := &networkingv1.Ingress{ObjectMeta: t.Service.RouteMetadata(t.Service.Name, t.Config)}
-	// The API server rejects a class that contradicts the older annotation for it.
-	if class = cmp.Or(class, ingress.Annotations["kubernetes.io/ingress.class"], t.Config.Ingress.IngressClassName); class != "" {
+	// The API server rejects a class that contradicts the older annotation for it, or that is no name, as that annotation may be.
+	const olderKey = "kubernetes.io/ingress.class"
+	older := ingress.Annotations[olderKey]
+	if class = cmp.Or(class, older, t.Config.Ingress.IngressClassName); class != older {
+		delete(ingress.Annotations, olderKey)
+	}
+	if class != "" && len(validation.IsDNS1123Subdomain(class)) == 0 {
 		ingress.Spec.IngressClassName = &class
 	}
 	var all []string

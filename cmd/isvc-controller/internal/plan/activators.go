@@ -53,6 +53,6 @@ func (r *renderer) scaleOnRequests() {
 		Live: r.Activators(), Stored: r.Stored, Resource: "inferenceservices", Now: r.Now,
 		Image: r.Config.Environment.ActivatorImage, PullSecrets: r.Config.Environment.ActivatorPullSecrets,
 	}, r.Children, targets...)
-	r.Children = r.Requests.Children
+	r.Children, r.Ignored = r.Requests.Children, append(r.Ignored, r.Requests.Ignored...)
 	maps.Copy(r.Pending, r.Requests.Pending)
 }

@@ -319,6 +319,7 @@ func (r *renderer) addRoutes() {
 	topology := network.Topology{
 		Service: r.Service, Config: r.Config, Exposure: r.exposure, Services: r.services, Address: r.addressService(), Ready: ready, HasGatewayAPI: r.hasGatewayAPI,
 	}
+	r.Ignored = append(r.Ignored, topology.MissingPorts()...)
 	if explainer := r.Service.Component(v1beta1.ExplainerComponent); explainer != nil {
 		topology.ExplainedModel = pods.FlagValue(r.pods[explainer.Name], pods.ModelNameFlag)
 	}

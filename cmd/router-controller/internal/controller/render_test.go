@@ -113,6 +113,10 @@ func TestRoutes(t *testing.T) {
 		"own rules without a scheduler":    {withRules(chat(), twoRules)},
 		"own rules with a scheduler":       {withRules(chat().Scheduler(), twoRules)},
 		"own pool keeps its group":         {withRules(chat(), twoRules).Spec("router: {scheduler: {pool: {ref: {name: mine}}}}")},
+		"a pool on another port":           {withRules(chat(), `{backendRefs: [{group: inference.networking.k8s.io, kind: InferencePool, name: chat-inference-pool, port: 80}]}`)},
+		"another backend beside a group": {
+			withRules(member("chat", 9), `{backendRefs: [{name: chat-kserve-workload-svc, port: 8000, weight: 90}, {name: overflow, port: 8000, weight: 10}]}`),
+		},
 		"a pool in another namespace": {
 			withRules(chat(), `{backendRefs: [{group: inference.networking.k8s.io, kind: InferencePool, namespace: other, name: chat-inference-pool, port: 80}]}`),
 		},

@@ -78,7 +78,8 @@ func MostPools(r *gatewayv1.HTTPRoute) (most int) {
 
 func point(ref *gatewayv1.HTTPBackendRef, b Backend) {
 	ref.Group, ref.Kind, ref.Name = ptr.To(gatewayv1.Group(b.Group)), ptr.To(gatewayv1.Kind(b.Kind)), gatewayv1.ObjectName(b.Name)
-	if ref.Port == nil {
+	// A gateway ignores the port beside a pool, so a rule may give any.
+	if ref.Port == nil || !b.IsPool() {
 		ref.Port = ptr.To[gatewayv1.PortNumber](llm.Port)
 	}
 }

@@ -68,9 +68,15 @@ func Render(in Input) (Output, error) {
 	}
 	models := modelsFor(in)
 	main.Spec.Rules = models.prune(main.Spec.Rules)
-	shared := false
+	shared, mixed := false, false
 	for i := range main.Spec.Rules {
-		shared = setBackends(&main.Spec.Rules[i], in) || shared
+		rule := &main.Spec.Rules[i]
+		splits := setBackends(rule, in)
+		shared, mixed = shared || splits, mixed || (splits && len(rule.BackendRefs) > len(in.Shares))
+	}
+	if mixed {
+		out.Ignored = append(out.Ignored, "in a rule of spec.router.route.http.spec that has other backends too, the weights of the group's members replace "+
+			"the weight of this service; give those backends weights on the scale of spec.router.route.weight")
 	}
 	if len(in.Shares) > 0 && !shared {
 		out.Ignored = append(out.Ignored, "spec.router.route.group splits none of this route's traffic; "+

@@ -35,6 +35,9 @@ func (r renderer) scaleOnRequests() {
 		Image: r.Config.Environment.ActivatorImage, PullSecrets: r.Config.Environment.ActivatorPullSecrets,
 	}
 	r.plan.Requests = autoscale.Apply(service, r.plan.Children, targets...)
+	for _, note := range r.plan.Requests.Ignored {
+		r.ignore("%s", note)
+	}
 	planned := r.plan.Requests.Children
 	if len(r.plan.workloads) == 1 && r.oldPickerServes() {
 		// While prefill sleeps, its activator is the pod of that role without which the old picker rejects every request.
