@@ -44,14 +44,16 @@ func yieldPod(pod *corev1.PodSpec, layers []map[string]any) {
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for i := range containers {
 			c := &containers[i]
-			own := containerIn(tenant, c.Name)
 			merge.FitResources(c.Resources, lastResources(each, c.Name))
-			podspec.DropRenumberedPorts(c, own.Ports)
-			if deref(own.Lifecycle).PreStop == nil {
-				shortenSleep(pod, c)
+			for _, layer := range slices.Backward(each) {
+				// A port that a later layer has replaced replaces nothing.
+				podspec.DropRenumberedPorts(c, slices.DeleteFunc(containerIn(layer, c.Name).Ports, func(p corev1.ContainerPort) bool {
+					return !podspec.DeclaresPort(*c, p.ContainerPort)
+				}))
 			}
+			shortenSleep(pod, c)
 			if c.SecurityContext != nil && slices.Contains(presetContainers, c.Name) {
-				yieldSecurity(c.SecurityContext, own.SecurityContext, deref(tenant.SecurityContext))
+				yieldSecurity(c.SecurityContext, containerIn(tenant, c.Name).SecurityContext, deref(tenant.SecurityContext))
 			}
 		}
 	}

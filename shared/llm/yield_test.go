@@ -58,6 +58,14 @@ func TestInheritedValuesYieldToTheTenants(t *testing.T) {
 			spec: tokenizer(main("ports: [{name: render-http, containerPort: 8080}]")), pod: tokenizerPod,
 			part: func(c *corev1.Container) any { return c.Ports }, want: `[{name: render-http, containerPort: 8080}]`,
 		},
+		"also over a config's": {
+			config: main("ports: [{name: metrics, containerPort: 9090}]"), spec: main("ports: [{name: metrics, containerPort: 9091}]"), pod: server,
+			part: func(c *corev1.Container) any { return c.Ports }, want: `[{name: metrics, containerPort: 9091}, {containerPort: 8000, protocol: TCP}]`,
+		},
+		"a config's hook": {
+			config: main("lifecycle: {preStop: {sleep: {seconds: 60}}}"), spec: "template: {terminationGracePeriodSeconds: 20}", pod: server, part: hooks,
+			want: `{preStop: {sleep: {seconds: 20}}}`,
+		},
 		"a short grace period": {
 			spec: tokenizer("template: {terminationGracePeriodSeconds: 5}"), pod: tokenizerPod, part: hooks, want: `{preStop: {sleep: {seconds: 5}}}`,
 		},

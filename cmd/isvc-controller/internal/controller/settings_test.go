@@ -24,6 +24,11 @@ func TestSettingsWithNoEffectAreNamed(t *testing.T) {
 	canary := func(stable, own string) string {
 		return service(`predictor: {`+model+`, `+stable+`}, canary: [{trafficPercent: 1, predictor: {name: c, `+own+`}}]`) + byGateway
 	}
+	apart := func(expressions string) string {
+		return service(`predictor: {`+model+`, affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+			{topologyKey: zone, labelSelector: {matchLabels: {component: predictor}, matchExpressions: [`+expressions+`]}}]}}}`,
+			`annotations: {serving.kserve.io/autoscalerClass: requests}`)
+	}
 	for name, tc := range map[string]struct {
 		input string
 		want  []string
@@ -71,7 +76,7 @@ func TestSettingsWithNoEffectAreNamed(t *testing.T) {
 			service(`predictor: {sklearn: {storageUri: "pvc://a", ports: [{name: metrics, containerPort: 8082}]}}`), []string{"--http_port=8080, but its requests are sent to port 8082"},
 		},
 		"a port that is not declared": {
-			service(`predictor: {model: {modelFormat: {name: vLLM}, storageUri: "pvc://a", args: [--port, "8000"]}}`), []string{"list port 8000 first"},
+			service(`predictor: {model: {modelFormat: {name: vLLM}, storageUri: "pvc://a", args: [--port, "8000"]}}`), []string{"declare port 8000 before"},
 		},
 		"only a gRPC port": {service(`predictor: {sklearn: {storageUri: "pvc://a", ports: [{name: h2c, containerPort: 8081}]}}`), nil},
 		"a gRPC port before the logger's": {
@@ -82,10 +87,20 @@ func TestSettingsWithNoEffectAreNamed(t *testing.T) {
 			service(`predictor: {`+model+`, minReplicas: 0}`, `annotations: {serving.kserve.io/autoscalerClass: keda}`), []string{"KEDA keeps 1 replica"},
 		},
 		"a container without a request": {
-			service(`predictor: {` + model + `, maxReplicas: 3, containers: [{name: logs, image: l}]}`), []string{"gives container logs a request for cpu"},
+			service(`predictor: {` + model + `, maxReplicas: 3, containers: [{name: logs, image: l}]}`), []string{"cannot be scaled on cpu unless a LimitRange gives container logs"},
 		},
 		"one that no autoscaler needs": {service(`predictor: {` + model + `, containers: [{name: logs, image: l}]}`), nil},
-		"no storage":                   {service(`predictor: {sklearn: {}}`), []string{"TrainedModels"}},
+		"a device for the CPU build": {
+			service(`predictor: {model: {modelFormat: {name: vLLM}, storageUri: "pvc://a", resources: {limits: {amd.com/gpu: 1}}}}`), []string{"runs vLLM's CPU build"},
+		},
+		"a port that a canary lacks": {
+			service(`predictor: {triton: {storageUri: "pvc://a", ports: [{containerPort: 8080}, {name: grpc, containerPort: 9000}]}},
+				canary: [{trafficPercent: 1, predictor: {name: c, triton: {ports: [{containerPort: 8080}]}}}]`) + byGateway,
+			[]string{"canary[0].predictor lacks the stable predictor's port 9000"},
+		},
+		"an anti-affinity that counts the activator": {apart(``), []string{"also counts its activator's pods"}},
+		"one that leaves it out":                     {apart(`{key: quartet.serving.kserve.io/activator, operator: DoesNotExist}`), nil},
+		"no storage":                                 {service(`predictor: {sklearn: {}}`), []string{"TrainedModels"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rendered, err := renderText(t, tc.input)
@@ -169,7 +184,7 @@ func TestSettingsReachTheLastDeployment(t *testing.T) {
 			}, []int32{8000, 8000},
 		},
 		"a transformer is told its port": {
-			service(`predictor: {` + model + `}, transformer: {containers: [{image: t, ports: [{name: grpc, containerPort: 8081}, {containerPort: 8085}]}]}`),
+			service(`predictor: {` + model + `}, transformer: {containers: [{image: t, ports: [{containerPort: 8085}, {name: grpc, containerPort: 8081}]}]}`),
 			func(d *appsv1.Deployment) any { return first(d).Args[4:] }, []string{"--http_port", "8085"},
 		},
 		"a port replaces the runtime's of its name": {
@@ -191,6 +206,28 @@ func TestSettingsReachTheLastDeployment(t *testing.T) {
 				return []any{new(first(d).Resources.Requests).Memory().String(), first(d).ReadinessProbe.TCPSocket == nil, d.Spec.Strategy.RollingUpdate == nil}
 			}, []any{"4Gi", true, true},
 		},
+		"the tenant's tag stays beside a shared GPU": {
+			service(`predictor: {huggingface: {storageUri: "pvc://a", image: "own:1", resources: {limits: {nvidia.com/gpu.shared: 1}}}}`),
+			func(d *appsv1.Deployment) any { return first(d).Image }, "own:1",
+		},
+		"a GPU with a limit of zero is not meant": {
+			nodes(`habana.ai/gaudi: 2, amd.com/gpu: 0`, ``), limits, map[string]string{"habana.ai/gaudi": "2"},
+		},
+		"the log store and the model each keep their key": {
+			service(`predictor: {sklearn: {storageUri: "gs://b/m"}, logger: {storage: {path: p, key: k, parameters: {}}}}`, `annotations: {serving.kserve.io/storageSecretName: models}`) +
+				serviceAccount + "secrets: [{name: logs}]\n" + gcsSecret("logs") + gcsSecret("models"),
+			func(d *appsv1.Deployment) any {
+				pod := d.Spec.Template.Spec
+				return []string{secretAt(pod, pod.InitContainers[0], "/var/secrets/"), secretAt(pod, pod.Containers[1], "/var/secrets/")}
+			}, []string{"models", "logs"},
+		},
+		"a storage entry's bundle is where it says": {
+			service(`predictor: {sklearn: {storage: {path: m, parameters: {type: s3, bucket: b, ca_bundle: /etc/certs/ca.crt, cabundle_configmap: ca}}}}`) +
+				"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: ca}, data: {ca.crt: c}}\n",
+			func(d *appsv1.Deployment) any {
+				return slices.ContainsFunc(d.Spec.Template.Spec.InitContainers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/etc/certs" })
+			}, true,
+		},
 		"the mp backend has a node for each stage": {
 			service(`predictor: {`+model+`, workerSpec: {pipelineParallelSize: 3, tensorParallelSize: 4}}`, noScaler) +
 				servingRuntime(`annotations: {multinode/executor-backend: mp}, workerSpec: {`+server+`}, `+server),
@@ -209,4 +246,14 @@ func TestSettingsReachTheLastDeployment(t *testing.T) {
 			}
 		})
 	}
+}
+
+func gcsSecret(name string) string {
+	return "---\n{apiVersion: v1, kind: Secret, metadata: {name: " + name + "}, data: {gcloud-application-credentials.json: e30=}}\n"
+}
+
+// secretAt names the Secret that a container mounts at a path.
+func secretAt(pod corev1.PodSpec, c corev1.Container, path string) string {
+	mount := c.VolumeMounts[slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == path })]
+	return pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })].Secret.SecretName
 }

@@ -141,8 +141,8 @@ func (c *Component) yieldTo(content map[string]any) error {
 	if err := decode.Strict(content, c.Path, &own); err != nil {
 		return err
 	}
-	if s := own.DeploymentStrategy; s != nil && s.Type == appsv1.RecreateDeploymentStrategyType {
-		c.DeploymentStrategy = s
+	if s := c.DeploymentStrategy; own.DeploymentStrategy != nil && s.Type == appsv1.RecreateDeploymentStrategyType && s.RollingUpdate != nil {
+		c.DeploymentStrategy = own.DeploymentStrategy
 	}
 	if own.Model == nil {
 		return nil

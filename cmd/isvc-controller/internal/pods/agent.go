@@ -3,6 +3,7 @@ package pods
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
 	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/config"
+	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 // words is a command line.
@@ -69,9 +71,7 @@ func (in Input) addAgent(template *corev1.PodTemplateSpec) error {
 	if err := restrict(pod, &agent, agentImageName); err != nil {
 		return err
 	}
-	// The log store's credentials come first, so they win where both set a variable.
-	in.Storage.Logs.AddTo(pod, &agent)
-	in.Storage.Request.Credentials.AddTo(pod, &agent)
+	in.agentCredentials().AddTo(pod, &agent)
 	if bundle := in.Config.Logger.CABundle; c.Logger != nil && bundle != "" {
 		const volume = "agent-ca-bundle"
 		agent.VolumeMounts = append(agent.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: "/etc/tls/logger", ReadOnly: true})
@@ -81,6 +81,22 @@ func (in Input) addAgent(template *corev1.PodTemplateSpec) error {
 	}
 	pod.Containers = append(pod.Containers, agent)
 	return nil
+}
+
+// agentCredentials are the log store's, or else the model's. A mix would send one's key to the other's endpoint.
+func (in Input) agentCredentials() storage.Credentials {
+	logs, model := in.Storage.Logs, in.Storage.Request.Credentials
+	if len(logs.Env)+len(logs.Volumes) == 0 {
+		return model
+	}
+	logs.Volumes, logs.Mounts = slices.Clone(logs.Volumes), slices.Clone(logs.Mounts)
+	for i, volume := range logs.Volumes {
+		// The download would get the log store's Secret.
+		if podspec.HasVolume(&corev1.PodSpec{Volumes: model.Volumes}, volume.Name) {
+			logs.Volumes[i].Name, logs.Mounts[i].Name = "logs-"+volume.Name, "logs-"+volume.Name
+		}
+	}
+	return logs
 }
 
 // checkAgent rejects what would make the agent exit as it starts.

@@ -36,8 +36,6 @@ const (
 	identicalAnnotation = "multinode/identical-nodes"
 )
 
-var builtInGPUs = []string{string(nvidiaGPU), "amd.com/gpu", "intel.com/gpu", "habana.ai/gaudi"}
-
 // layout is how a model's shards are spread.
 type layout struct{ nodes, headGPUs, workerGPUs int64 }
 
@@ -195,18 +193,24 @@ func (in Input) gpuType(c *corev1.Container) (corev1.ResourceName, error) {
 	}
 	named := slices.Concat(slices.Sorted(maps.Keys(c.Resources.Limits)), slices.Sorted(maps.Keys(c.Resources.Requests)))
 	plain := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceStorage, corev1.ResourceEphemeralStorage}
-	devices := slices.DeleteFunc(named, func(name corev1.ResourceName) bool {
+	others := slices.DeleteFunc(named, func(name corev1.ResourceName) bool {
 		return slices.Contains(plain, name) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 	})
-	// Devices beside a GPU, such as network cards, are left as they are.
-	for _, known := range [][]string{builtInGPUs, slices.Concat(in.Config.MultiNode.CustomGPUResourceTypeList, extra)} {
-		if i := slices.IndexFunc(devices, func(name corev1.ResourceName) bool { return slices.Contains(known, string(name)) }); i >= 0 {
-			return devices[i], nil
+	// A limit of zero says which GPU is not meant. Devices beside a GPU, such as network cards, are left as they are.
+	if wanted := slices.DeleteFunc(slices.Clone(others), func(name corev1.ResourceName) bool {
+		return count(c.Resources.Limits, name)+count(c.Resources.Requests, name) == 0
+	}); len(wanted) > 0 {
+		others = wanted
+	}
+	builtIn := []string{string(nvidiaGPU), "amd.com/gpu", "intel.com/gpu", "habana.ai/gaudi"}
+	for _, known := range [][]string{builtIn, slices.Concat(in.Config.MultiNode.CustomGPUResourceTypeList, extra)} {
+		if i := slices.IndexFunc(others, func(name corev1.ResourceName) bool { return slices.Contains(known, string(name)) }); i >= 0 {
+			return others[i], nil
 		}
 	}
-	if len(devices) > 0 {
+	if len(others) > 0 {
 		return "", isvc.Invalid(in.Component.Path, "gives %s the resource %s, which is not a known type of GPU; list it in the annotation %s, or request a GPU beside it",
-			c.Name, devices[0], gpuTypesAnnotation)
+			c.Name, others[0], gpuTypesAnnotation)
 	}
 	return "", nil
 }

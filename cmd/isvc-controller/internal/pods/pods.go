@@ -84,7 +84,7 @@ func Render(in Input) (*Workloads, error) {
 		return nil, err
 	}
 	w := &Workloads{Main: in.withPod(Unrendered(in), pod)}
-	w.Ignored = slices.Concat(in.ignoredStorage(), in.ignoredVersion(&pod.Containers[0]), in.ignoredPorts(pod))
+	w.Ignored = slices.Concat(in.ignoredStorage(), in.ignoredVersion(&pod.Containers[0]), in.ignoredDevices(&pod.Containers[0]), in.ignoredPorts(pod))
 	if in.Component.Worker != nil {
 		if err := in.addWorker(w); err != nil {
 			return nil, err

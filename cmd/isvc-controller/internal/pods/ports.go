@@ -44,7 +44,7 @@ func httpPort(c *corev1.Container) int32 {
 
 // helperPort is the port that a transformer or an explainer is told to listen on.
 func helperPort(c *corev1.Container) int32 {
-	if port := httpPort(c); port != 0 && !podspec.DeclaresPort(*c, DefaultPort) {
+	if port := firstPort(c); port == httpPort(c) && !podspec.DeclaresPort(*c, DefaultPort) {
 		return port
 	}
 	return DefaultPort
@@ -75,7 +75,7 @@ func (in Input) ignoredPorts(pod *corev1.PodSpec) (notes []string) {
 	}
 	listens, err := strconv.ParseInt(lastFlagValue(front.Args, flag), 10, 32)
 	if target := httpPort(front); err == nil && target != 0 && int32(listens) != target {
-		notes = append(notes, fmt.Sprintf("%s gives container %s %s=%d, but its requests are sent to port %d; list port %d first in its ports, or change the flag",
+		notes = append(notes, fmt.Sprintf("%s gives container %s %s=%d, but its requests are sent to port %d; declare port %d before any other that is not for gRPC, or change the flag",
 			c.Path, front.Name, flag, listens, target, listens))
 	}
 	if c.HasAgent() && len(front.Ports) > 0 && IsGRPC(front.Ports[0]) && httpPort(front) != 0 {

@@ -141,26 +141,43 @@ func (in Input) image(server *corev1.Container) string {
 		return server.Image
 	}
 	repository, tag := ref.Repository, ref.Tag
-	// A claim does not say whose device it is for.
-	nvidia, accelerated := false, len(server.Resources.Claims) > 0
-	for name, quantity := range server.Resources.Limits {
-		if !quantity.IsZero() {
-			nvidia = nvidia || strings.HasPrefix(string(name), string(nvidiaGPU)) || strings.HasPrefix(string(name), "nvidia.com/mig")
-			accelerated = accelerated || nvidia || slices.Contains(builtInGPUs, string(name))
-		}
+	gpu := false
+	for _, name := range devices(server) {
+		// As KServe's rule has no other names, the tenant's own image may have no such tag.
+		gpu = gpu || name == string(nvidiaGPU) || strings.HasPrefix(name, "nvidia.com/mig") || (in.Component.Model.Image == "" && strings.HasPrefix(name, string(nvidiaGPU)))
 	}
+	// A claim does not say whose device it is for. The runtime's image has builds only for NVIDIA's GPUs and for CPUs.
+	accelerated := gpu || len(server.Resources.Claims) > 0 || (in.Component.Model.Image != "" && len(devices(server)) > 0)
 	switch version, serverType := ptr.Deref(in.Component.Model.RuntimeVersion, ""), in.Runtime.ServerType; {
 	case version != "":
 		tag = version
 	case tag == "":
 		return repository
 	case in.replacesStockImage(server.Image):
-	case nvidia && slices.Contains([]string{"tensorflow-serving", torchServe, huggingFace}, serverType):
+	case gpu && slices.Contains([]string{"tensorflow-serving", torchServe, huggingFace}, serverType):
 		tag = strings.TrimSuffix(tag, "-gpu") + "-gpu"
 	case !accelerated && serverType == vllmServer && in.Component.Worker == nil:
 		repository = strings.TrimSuffix(repository, "-cpu") + "-cpu"
 	}
 	return repository + ":" + tag
+}
+
+// devices names the extended resources that a container gets.
+func devices(c *corev1.Container) (names []string) {
+	for name, quantity := range c.Resources.Limits {
+		if strings.Contains(string(name), "/") && !quantity.IsZero() {
+			names = append(names, string(name))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (in Input) ignoredDevices(server *corev1.Container) []string {
+	if names := devices(server); len(names) > 0 && in.runsStockVLLM() && strings.HasSuffix(imageref.Parse(server.Image).Repository, "-cpu") {
+		return []string{in.Component.ModelPath.String() + " requests " + names[0] + ", but runs vLLM's CPU build; set its image to a build for that device"}
+	}
+	return nil
 }
 
 // replacesStockImage reports whether an image is the operator's, and no mere tag or mirror of the stock

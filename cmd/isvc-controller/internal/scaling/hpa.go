@@ -72,8 +72,8 @@ func (in Input) missingRequests(hpa *autoscalingv2.HorizontalPodAutoscaler) []st
 			_, requested := c.Resources.Requests[metric.Resource.Name]
 			_, limited := c.Resources.Limits[metric.Resource.Name]
 			if metric.Resource.Target.Type == autoscalingv2.UtilizationMetricType && !requested && !limited {
-				return []string{fmt.Sprintf("%s has no effect unless a LimitRange gives container %s a request for %s, of which the autoscaler's target is a share; set that request",
-					in.Component.Path.Child("maxReplicas"), c.Name, metric.Resource.Name)}
+				return []string{fmt.Sprintf("%s cannot be scaled on %s unless a LimitRange gives container %s a request for it, since the target is a share of the requests; set that request",
+					in.Component.Path, metric.Resource.Name, c.Name)}
 			}
 		}
 	}

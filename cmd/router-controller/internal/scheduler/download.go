@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -46,15 +47,17 @@ func (o *Observed) tokenizerFiles(consumer string) storage.Request {
 func (r *rendering) attachModel(component string, pod *corev1.PodSpec, consumer string) error {
 	if !r.Service.AttachesStorage() {
 		r.noteMissingFiles(podspec.Container(pod.Containers, consumer))
+		// Settings for the initializer are no container by themselves.
+		pod.InitContainers = slices.DeleteFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == storage.InitializerName && c.Image == "" })
 		return nil
 	}
 	request, downloads := r.tokenizerFiles(consumer), r.downloads(pod, consumer)
 	request.Credentials = r.needs[component].credentials
 	if downloads {
-		inheritDownloadSettings(pod, r.modelPod())
+		inheritDownloadSettings(pod, r.modelPod(), podspec.Container(pod.Containers, consumer))
 	}
-	if strings.HasPrefix(r.Service.Spec.Model.URI, storage.SchemeOCI) && len(pod.ImagePullSecrets) == 0 {
-		pod.ImagePullSecrets = slices.Clone(r.modelPod().ImagePullSecrets)
+	if strings.HasPrefix(r.Service.Spec.Model.URI, storage.SchemeOCI) {
+		inheritPullSecrets(pod, r.modelPod())
 	}
 	result, err := storage.Attach(pod, request)
 	if len(result.Overridden) > 0 {
@@ -68,40 +71,63 @@ func (r *rendering) attachModel(component string, pod *corev1.PodSpec, consumer 
 
 func (r *rendering) noteMissingFiles(c *corev1.Container) {
 	const files = pluginconfig.TokenizerModelPath
-	covers := func(m corev1.VolumeMount) bool {
-		return strings.HasPrefix(files+"/", strings.TrimSuffix(m.MountPath, "/")+"/")
-	}
-	if slices.Contains(c.Command, files) && !slices.ContainsFunc(c.VolumeMounts, covers) {
+	if slices.Contains(c.Command, files) && !slices.ContainsFunc(c.VolumeMounts, covers(files)) {
 		r.warn("the tokenizer reads the model from %s, where nothing is mounted because spec.storageInitializer.enabled is false; "+
 			"mount the model there in %s", files, tokenizerField)
 	}
 }
 
-// inheritDownloadSettings gives a pod's initializer the variables that the user gave the model's, such as a token or a
-// proxy, and the Secrets and ConfigMaps whose files they may name. An initializer with variables of its own gets none.
-func inheritDownloadSettings(pod, model *corev1.PodSpec) {
-	from, to := podspec.Container(model.InitContainers, storage.InitializerName), podspec.Container(pod.InitContainers, storage.InitializerName)
-	if from == nil || (to != nil && len(to.Env)+len(to.EnvFrom) > 0) {
+// inheritDownloadSettings gives a pod's initializer what the user gave the model's, unless it has that of its own.
+func inheritDownloadSettings(pod, model *corev1.PodSpec, consumer *corev1.Container) {
+	from := podspec.Container(model.InitContainers, storage.InitializerName).DeepCopy()
+	if from == nil {
 		return
 	}
-	if to == nil {
+	if podspec.Container(pod.InitContainers, storage.InitializerName) == nil {
 		pod.InitContainers = append(pod.InitContainers, corev1.Container{Name: storage.InitializerName})
-		to = &pod.InitContainers[len(pod.InitContainers)-1]
 	}
-	from = from.DeepCopy()
-	// The tokenizer has patterns of its own.
-	to.Env = slices.DeleteFunc(from.Env, func(v corev1.EnvVar) bool { return v.Name == "STORAGE_ALLOW_PATTERNS" })
-	to.EnvFrom = from.EnvFrom
-	for _, volume := range model.Volumes {
-		if !podspec.HoldsConfiguration(volume) || podspec.HasVolume(pod, volume.Name) {
+	to := podspec.Container(pod.InitContainers, storage.InitializerName)
+	if to.Image == "" && from.Image != "" {
+		to.Image, to.ImagePullPolicy = from.Image, from.ImagePullPolicy
+		inheritPullSecrets(pod, model)
+	}
+	to.SecurityContext = cmp.Or(to.SecurityContext, from.SecurityContext)
+	if len(to.Env)+len(to.EnvFrom) > 0 {
+		return
+	}
+	absent := inheritMounts(pod, model, to, from.VolumeMounts)
+	to.EnvFrom, to.Env = from.EnvFrom, slices.DeleteFunc(from.Env, func(v corev1.EnvVar) bool {
+		// The tokenizer has file patterns of its own.
+		return v.Name == "STORAGE_ALLOW_PATTERNS" || v.Name == "STORAGE_IGNORE_PATTERNS" || podspec.Env(consumer.Env, v.Name) != nil ||
+			slices.ContainsFunc(absent, covers(v.Value))
+	})
+}
+
+// inheritMounts passes on Secrets and ConfigMaps, and returns the other mounts. A claim may suit only one node.
+func inheritMounts(pod, model *corev1.PodSpec, to *corev1.Container, mounts []corev1.VolumeMount) (absent []corev1.VolumeMount) {
+	own := &corev1.PodSpec{Volumes: slices.Clone(pod.Volumes)}
+	for _, mount := range mounts {
+		i := slices.IndexFunc(model.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && podspec.HoldsConfiguration(v) })
+		if i < 0 || podspec.HasVolume(own, mount.Name) {
+			absent = append(absent, mount)
 			continue
 		}
-		mounts := slices.DeleteFunc(slices.Clone(from.VolumeMounts), func(m corev1.VolumeMount) bool { return m.Name != volume.Name })
-		for _, mount := range mounts {
-			podspec.AddMount(to, mount)
+		podspec.AddMount(to, mount)
+		if !podspec.HasVolume(pod, mount.Name) {
+			pod.Volumes = append(pod.Volumes, *model.Volumes[i].DeepCopy())
 		}
-		if len(mounts) > 0 {
-			pod.Volumes = append(pod.Volumes, *volume.DeepCopy())
-		}
+	}
+	return absent
+}
+
+func inheritPullSecrets(pod, model *corev1.PodSpec) {
+	if len(pod.ImagePullSecrets) == 0 {
+		pod.ImagePullSecrets = slices.Clone(model.ImagePullSecrets)
+	}
+}
+
+func covers(file string) func(corev1.VolumeMount) bool {
+	return func(m corev1.VolumeMount) bool {
+		return strings.HasPrefix(file+"/", strings.TrimSuffix(m.MountPath, "/")+"/")
 	}
 }

@@ -52,7 +52,7 @@ func (r *rendering) picker(tokenizer *appsv1.Deployment) (*appsv1.Deployment, er
 
 func (r *rendering) newPicker(in pluginconfig.Input) (*appsv1.Deployment, error) {
 	spec, pod := r.Service.Scheduler(), r.pickerPod()
-	if err := checkPod(templateField, pod); err != nil {
+	if err := r.completePod(templateField, pod); err != nil {
 		return nil, err
 	}
 	main := podspec.Container(pod.Containers, llm.MainContainer)

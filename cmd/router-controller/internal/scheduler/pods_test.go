@@ -59,11 +59,14 @@ func TestImagesPublishedAsRootGetAUserAndAHome(t *testing.T) {
 
 func TestATokenizerDownloadsAsTheModelDoes(t *testing.T) {
 	const model = `template: {imagePullSecrets: [{name: registry}], volumes: [{name: ca, configMap: {name: ca}}, {name: data, persistentVolumeClaim: {claimName: data}}],
-		initContainers: [{name: storage-initializer, env: [{name: HF_TOKEN, value: token}, {name: STORAGE_ALLOW_PATTERNS, value: weights}],
+		initContainers: [{name: storage-initializer, securityContext: {runAsUser: 1337},
+		env: [{name: HF_TOKEN, value: token}, {name: TMPDIR, value: /data/tmp}, {name: STORAGE_ALLOW_PATTERNS, value: weights}],
 		volumeMounts: [{name: ca, mountPath: /ca}, {name: data, mountPath: /data}]}]}`
 	pod := podOf(t, world{scheduler: "tokenizer: {}", spec: model}.render(t), tokenizerName)
 	initializer := podspec.Container(pod.InitContainers, storage.InitializerName)
 	equal(t, "the token", &corev1.EnvVar{Name: "HF_TOKEN", Value: "token"}, podspec.Env(initializer.Env, "HF_TOKEN"))
+	equal(t, "a variable that names the claim", nil, podspec.Env(initializer.Env, "TMPDIR"))
+	equal(t, "the user", new(int64(1337)), initializer.SecurityContext.RunAsUser)
 	equal(t, "whether it has its own patterns", true, strings.Contains(podspec.Env(initializer.Env, "STORAGE_ALLOW_PATTERNS").Value, "*.json"))
 	equal(t, "whether it mounts the ConfigMap", true, slices.ContainsFunc(initializer.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/ca" }))
 	equal(t, "whether it has the ConfigMap and the claim", []bool{true, false}, []bool{podspec.HasVolume(pod, "ca"), podspec.HasVolume(pod, "data")})
@@ -71,13 +74,19 @@ func TestATokenizerDownloadsAsTheModelDoes(t *testing.T) {
 
 	pod = podOf(t, world{scheduler: "tokenizer: {}", spec: model, model: "uri: 'oci://r.example/model:1'"}.render(t), tokenizerName)
 	equal(t, "pull secrets for an image", []corev1.LocalObjectReference{{Name: "registry"}}, pod.ImagePullSecrets)
+
+	const newer = "kserve/storage-initializer:v0.21.0"
+	spec := "template: {initContainers: [{name: storage-initializer, image: '" + newer + "'}]}"
+	pod = podOf(t, world{scheduler: "tokenizer: {}", spec: spec, model: "uri: 'modelscope://a/b'"}.render(t), tokenizerName)
+	equal(t, "the initializer's image", newer, pod.InitContainers[0].Image)
 }
 
 func TestATokenizerWithoutFilesIsNoted(t *testing.T) {
-	const mounted = "template: {volumes: [{name: own, emptyDir: {}}], containers: [{name: main, volumeMounts: [{name: own, mountPath: /mnt/models}]}]}"
+	const mounted = "template: {initContainers: [{name: storage-initializer}], volumes: [{name: own, emptyDir: {}}], containers: [{name: main, volumeMounts: [{name: own, mountPath: /mnt/models}]}]}"
 	for tokenizer, want := range map[string]bool{"": true, mounted: false} {
 		r := world{scheduler: "tokenizer: {" + tokenizer + "}", spec: "storageInitializer: {enabled: false}"}.render(t)
 		equal(t, "whether there is a note", want, strings.Contains(strings.Join(r.Warnings, ""), "where nothing is mounted"))
+		equal(t, "init containers", 0, len(podOf(t, r, tokenizerName).InitContainers))
 	}
 }
 
@@ -86,6 +95,5 @@ func TestATokenizersProbes(t *testing.T) {
 	r := world{scheduler: probes, others: []string{tlsOn}}.render(t)
 	main := podOf(t, r, tokenizerName).Containers[0]
 	equal(t, "the handler of a probe with only timings", main.ReadinessProbe.ProbeHandler, main.StartupProbe.ProbeHandler)
-	text, _ := commandLine(podOf(t, r, pickerName)).Value("config-text")
-	equal(t, "whether the picker speaks TLS to it", true, strings.Contains(text, "https://"+tokenizerName))
+	equal(t, "whether its TLS is noted", true, strings.Contains(strings.Join(r.Warnings, ""), "the scheduler calls it without"))
 }

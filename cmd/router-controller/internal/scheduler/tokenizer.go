@@ -50,7 +50,7 @@ func (r *rendering) tokenizer() (*appsv1.Deployment, error) {
 
 func (r *rendering) newTokenizer() (*appsv1.Deployment, error) {
 	pod := r.tokenizerPod()
-	if err := checkPod(tokenizerField, pod); err != nil {
+	if err := r.completePod(tokenizerField, pod); err != nil {
 		return nil, err
 	}
 	if _, ok := namedPort(pod, tokenizerPort); !ok {
@@ -58,6 +58,10 @@ func (r *rendering) newTokenizer() (*appsv1.Deployment, error) {
 	}
 	if err := r.attachModel(llm.ComponentTokenizer, pod, llm.MainContainer); err != nil {
 		return nil, err
+	}
+	main := podspec.Container(pod.Containers, llm.MainContainer)
+	if _, secured := wordsOf(main).Value("ssl-certfile"); secured && !probedByHTTPS(main) {
+		r.warn("the tokenizer has TLS on, but the scheduler calls it without, because it follows the readinessProbe in %s; make that an httpGet with scheme HTTPS", tokenizerField)
 	}
 	return r.deployment(llm.SuffixTokenizer, llm.ComponentTokenizer, pod), nil
 }
@@ -96,11 +100,13 @@ func tokenizerURL(tokenizer *appsv1.Deployment, clusterDomain string) string {
 		return ""
 	}
 	scheme, pod := "http", &tokenizer.Spec.Template.Spec
-	if main := podspec.Container(pod.Containers, llm.MainContainer); main != nil && main.ReadinessProbe != nil {
-		if get := main.ReadinessProbe.HTTPGet; get != nil && get.Scheme == corev1.URISchemeHTTPS {
-			scheme = "https"
-		}
+	if main := podspec.Container(pod.Containers, llm.MainContainer); main != nil && probedByHTTPS(main) {
+		scheme = "https"
 	}
 	port, _ := namedPort(pod, tokenizerPort)
 	return fmt.Sprintf("%s://%s:%d", scheme, names.ServiceHost(tokenizer.Name, tokenizer.Namespace, clusterDomain), port.ContainerPort)
+}
+
+func probedByHTTPS(c *corev1.Container) bool {
+	return c.ReadinessProbe != nil && c.ReadinessProbe.HTTPGet != nil && c.ReadinessProbe.HTTPGet.Scheme == corev1.URISchemeHTTPS
 }

@@ -27,14 +27,19 @@ var (
 func (r renderer) notePorts(s side) {
 	pod := s.pods()[0]
 	listens, expected := serverPort(podspec.Container(pod.Containers, llm.MainContainer)), expectedServerPort(pod)
-	if listens != 0 && expected != 0 && listens != expected {
+	var targets []inferencev1.Port
+	if r.Service.ManagesScheduler() && !s.prefill {
+		targets = pool.V1(r.Service).Spec.TargetPorts
+	}
+	switch {
+	case listens == 0 || expected == 0 || listens == expected:
+	case slices.Contains(targets, inferencev1.Port{Number: inferencev1.PortNumber(listens)}):
+		r.ignore("container %s in spec.template listens on port %d, so only requests through the pool reach it, and not those to its Service; "+
+			"pass --port=%d, and set the pool's targetPorts to %d", llm.MainContainer, listens, expected, llm.Port)
+	default:
 		r.ignore("container %s in spec.%s listens on port %d, but its requests are sent to port %d; pass --port=%d",
 			llm.MainContainer, s.field("template"), listens, expected, expected)
 	}
-	if s.prefill || !r.Service.ManagesScheduler() {
-		return
-	}
-	targets := pool.V1(r.Service).Spec.TargetPorts
 	open := func(p inferencev1.Port) bool {
 		number := int32(p.Number)
 		return number == llm.Port || number == listens ||

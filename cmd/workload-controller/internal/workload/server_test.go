@@ -254,8 +254,9 @@ func TestPortsThatRequestsMissAreNoted(t *testing.T) {
 		"behind the user's proxy": {
 			input: input{spec: `template: {containers: [{name: main, args: [--port=8080]}, {name: proxy, image: p, ports: [{containerPort: 8000}]}]}`},
 		},
-		"a pool's":                      {input: input{spec: pool}, ignored: "targetPorts has no port that the model's pods declare"},
-		"a pool's that a sidecar opens": {input: input{spec: pool + `template: {containers: [{name: main}, {name: proxy, image: p, ports: [{containerPort: 8080}]}]}`}},
+		"a pool's":                       {input: input{spec: pool}, ignored: "targetPorts has no port that the model's pods declare"},
+		"a pool's that the server opens": {input: input{spec: pool + withServer(`args: [--port=8080]`)}, ignored: "only requests through the pool reach it"},
+		"a pool's that a sidecar opens":  {input: input{spec: pool + `template: {containers: [{name: main}, {name: proxy, image: p, ports: [{containerPort: 8080}]}]}`}},
 	})
 }
 
