@@ -115,14 +115,17 @@ func (p *planner) deployment(member bool) (*appsv1.Deployment, pin.Outcome) {
 // mistakenForModel says if a rule that keeps the model's pods apart also selects the activator's, which have some of their labels.
 func (p *planner) mistakenForModel() []string {
 	pod := servingPod(p.want).Spec
+	// A rule with matchLabelKeys usually selects one ReplicaSet.
 	var selectors []*metav1.LabelSelector
 	if pod.Affinity != nil && pod.Affinity.PodAntiAffinity != nil {
 		for _, term := range pod.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-			selectors = append(selectors, term.LabelSelector)
+			if len(term.MatchLabelKeys) == 0 && (len(term.Namespaces) == 0 || slices.Contains(term.Namespaces, p.owner.Stored.GetNamespace())) {
+				selectors = append(selectors, term.LabelSelector)
+			}
 		}
 	}
 	for _, constraint := range pod.TopologySpreadConstraints {
-		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
+		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule && len(constraint.MatchLabelKeys) == 0 {
 			selectors = append(selectors, constraint.LabelSelector)
 		}
 	}

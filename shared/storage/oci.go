@@ -57,9 +57,8 @@ func (b *builder) shareUser() *corev1.SecurityContext {
 	pod := cmp.Or(b.pod.SecurityContext, &corev1.PodSecurityContext{})
 	user := &corev1.SecurityContext{RunAsUser: cmp.Or(server.RunAsUser, pod.RunAsUser), RunAsGroup: server.RunAsGroup}
 	if !b.Config.Security.PlatformAssignsUserIDs {
-		if ptr.Deref(user.RunAsUser, 0) != 0 && cmp.Or(user.RunAsGroup, pod.RunAsGroup) == nil {
-			// The server's image may give its user a group. The model's image does not know that user, and gives it this one.
-			user.RunAsGroup = new(int64(0))
+		if ptr.Deref(user.RunAsUser, 0) != 0 && pod.RunAsGroup == nil && podspec.Container(b.pod.Containers, "modelcar") == nil {
+			user.RunAsGroup = b.sharedGroup()
 		}
 		user.RunAsUser = cmp.Or(user.RunAsUser, b.Config.StorageInitializer.ModelcarUID)
 	}
@@ -71,6 +70,17 @@ func (b *builder) shareUser() *corev1.SecurityContext {
 		}
 	}
 	return user
+}
+
+// sharedGroup is the first that a consumer names. Without one, the server's image may give its user a group, while the
+// model's image does not know that user, and gives it 0.
+func (b *builder) sharedGroup() *int64 {
+	for _, i := range b.consumers {
+		if own := b.pod.Containers[i].SecurityContext; own != nil && own.RunAsGroup != nil {
+			return own.RunAsGroup
+		}
+	}
+	return new(int64(0))
 }
 
 func (b *builder) modelcar(name, image, script string, user *corev1.SecurityContext) corev1.Container {

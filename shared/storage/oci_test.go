@@ -91,3 +91,11 @@ func TestImageVolumeWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelcarOfTheUsersKeepsItsGroup(t *testing.T) {
+	pod := podOf(t, "containers: [{name: main, securityContext: {runAsUser: 5}}, {name: modelcar, securityContext: {runAsUser: 5, runAsGroup: 5}}]")
+	attach(t, pod, request(storage.LLM, "oci://r/m:1"))
+	if got := pod.Containers[0].SecurityContext.RunAsGroup; got != nil {
+		t.Errorf("the server has the group %d", *got)
+	}
+}

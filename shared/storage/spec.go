@@ -75,7 +75,11 @@ func (s Spec) resolve(secret *corev1.Secret) (string, Credentials, error) {
 		uri = "s3://" + settings["bucket"] + "/" + path
 	}
 
-	c := Credentials{CABundleConfigMap: settings["cabundle_configmap"], CABundleFile: settings["ca_bundle"]}
+	c := Credentials{CABundleConfigMap: settings["cabundle_configmap"]}
+	// Without a ConfigMap it may name a file of the image, which a mount would hide.
+	if file := settings["ca_bundle"]; c.CABundleConfigMap != "" && strings.HasPrefix(file, "/") {
+		c.CABundleFile = file
+	}
 	c.refer("STORAGE_CONFIG", secret, key)
 	if len(s.Parameters) > 0 {
 		parameters, _ := json.Marshal(s.Parameters) // Strings always encode.

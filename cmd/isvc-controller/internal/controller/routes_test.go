@@ -26,6 +26,11 @@ func TestWhereRoutesLead(t *testing.T) {
 				configMap("ingress", `{"enableGatewayApi": true, "ingressDomain": "example.com", "pathTemplate": "/{{ .Name }}"}`),
 			[]string{"m-predictor to m-predictor:8080", "m to m-predictor:8080", "m-path to m-predictor:8080"},
 		},
+		"a path, when that port is for h2c": {
+			service(`predictor: {triton: {storageUri: "pvc://a", ports: [{name: h2c, containerPort: 9000}, {containerPort: 8080}]}}`) +
+				configMap("ingress", `{"enableGatewayApi": true, "ingressDomain": "example.com", "pathTemplate": "/{{ .Name }}"}`),
+			[]string{"m-predictor to m-predictor:8080", "m to m-predictor:8080", "m-path to m-predictor:80"},
+		},
 		"the older annotation": {service(`predictor: {`+model+`}`, `annotations: {`+older+`: nginx}`), []string{`class "nginx", annotation "nginx"`}},
 		"one that is no name":  {service(`predictor: {`+model+`}`, `annotations: {`+older+`: azure/gateway}`), []string{`class "", annotation "azure/gateway"`}},
 		"one beside the newer": {

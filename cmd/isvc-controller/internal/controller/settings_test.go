@@ -228,6 +228,11 @@ func TestSettingsReachTheLastDeployment(t *testing.T) {
 				return slices.ContainsFunc(d.Spec.Template.Spec.InitContainers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/etc/certs" })
 			}, true,
 		},
+		"no CPU build of another runtime's image beside a device": {
+			service(`predictor: {sklearn: {storageUri: "pvc://a", resources: {limits: {amd.com/gpu: 1}}}}`) + strings.Replace(
+				servingRuntime(`containers: [{name: kserve-container, image: "rocm/vllm:1"}]`), "{name: own}", "{name: own, annotations: {serving.kserve.io/server-type: vllmserver}}", 1),
+			image, "rocm/vllm",
+		},
 		"the mp backend has a node for each stage": {
 			service(`predictor: {`+model+`, workerSpec: {pipelineParallelSize: 3, tensorParallelSize: 4}}`, noScaler) +
 				servingRuntime(`annotations: {multinode/executor-backend: mp}, workerSpec: {`+server+`}, `+server),

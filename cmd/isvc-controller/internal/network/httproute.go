@@ -88,9 +88,10 @@ func match(kind gatewayv1.PathMatchType, path string) gatewayv1.HTTPRouteMatch {
 	return gatewayv1.HTTPRouteMatch{Path: &gatewayv1.HTTPPathMatch{Type: &kind, Value: &path}}
 }
 
-// plainPort is the port of a component's Service for requests that are not gRPC.
+// plainPort is the port of a component's Service for requests that are not gRPC. One named for h2c may take those too.
 func (t Topology) plainPort(c *isvc.Component) int32 {
-	if _, plain := portsByKind(t.Services[c.Name]); plain != nil {
+	service := t.Services[c.Name]
+	if grpc, plain := portsByKind(service); plain != nil && grpc != nil && grpc.Port == httpPort && strings.Contains(grpc.Name, "grpc") {
 		return plain.Port
 	}
 	return httpPort

@@ -141,13 +141,13 @@ func (in Input) image(server *corev1.Container) string {
 		return server.Image
 	}
 	repository, tag := ref.Repository, ref.Tag
-	gpu := false
+	gpu, stockImage := false, in.Runtime.Stock && in.Component.Model.Image == ""
 	for _, name := range devices(server) {
-		// As KServe's rule has no other names, the tenant's own image may have no such tag.
-		gpu = gpu || name == string(nvidiaGPU) || strings.HasPrefix(name, "nvidia.com/mig") || (in.Component.Model.Image == "" && strings.HasPrefix(name, string(nvidiaGPU)))
+		// KServe adds no ending for a shared GPU, so another image may have no such tag.
+		gpu = gpu || name == string(nvidiaGPU) || strings.HasPrefix(name, "nvidia.com/mig") || (stockImage && strings.HasPrefix(name, string(nvidiaGPU)))
 	}
-	// A claim does not say whose device it is for. The runtime's image has builds only for NVIDIA's GPUs and for CPUs.
-	accelerated := gpu || len(server.Resources.Claims) > 0 || (in.Component.Model.Image != "" && len(devices(server)) > 0)
+	// A claim does not say whose device it is for. The stock image has builds only for NVIDIA's GPUs and for CPUs.
+	accelerated := gpu || len(server.Resources.Claims) > 0 || (!stockImage && len(devices(server)) > 0)
 	switch version, serverType := ptr.Deref(in.Component.Model.RuntimeVersion, ""), in.Runtime.ServerType; {
 	case version != "":
 		tag = version

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -91,15 +90,24 @@ func inheritDownloadSettings(pod, model *corev1.PodSpec, consumer *corev1.Contai
 		to.Image, to.ImagePullPolicy = from.Image, from.ImagePullPolicy
 		inheritPullSecrets(pod, model)
 	}
-	to.SecurityContext = cmp.Or(to.SecurityContext, from.SecurityContext)
+	own := ptr.Deref(pod.SecurityContext, corev1.PodSecurityContext{})
+	if user := from.SecurityContext; user != nil && to.SecurityContext == nil && own.RunAsUser == nil && own.RunAsNonRoot == nil {
+		to.SecurityContext = &corev1.SecurityContext{RunAsUser: user.RunAsUser, RunAsGroup: user.RunAsGroup, RunAsNonRoot: user.RunAsNonRoot}
+	}
 	if len(to.Env)+len(to.EnvFrom) > 0 {
 		return
 	}
 	absent := inheritMounts(pod, model, to, from.VolumeMounts)
 	to.EnvFrom, to.Env = from.EnvFrom, slices.DeleteFunc(from.Env, func(v corev1.EnvVar) bool {
-		// The tokenizer has file patterns of its own.
-		return v.Name == "STORAGE_ALLOW_PATTERNS" || v.Name == "STORAGE_IGNORE_PATTERNS" || podspec.Env(consumer.Env, v.Name) != nil ||
-			slices.ContainsFunc(absent, covers(v.Value))
+		switch v.Name {
+		case "STORAGE_ALLOW_PATTERNS", "STORAGE_IGNORE_PATTERNS":
+			// The tokenizer has patterns of its own.
+			return true
+		case "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_ENDPOINT":
+			// The initializer gets the consumer's.
+			return podspec.Env(consumer.Env, v.Name) != nil
+		}
+		return slices.ContainsFunc(absent, covers(v.Value)) && !slices.ContainsFunc(to.VolumeMounts, covers(v.Value))
 	})
 }
 
