@@ -51,6 +51,8 @@ type simPod struct {
 	corev1.Pod
 	// placedFor counts the ticks since it was scheduled.
 	placedFor int
+	// busySince is when it began to fail its readiness probe, if it does.
+	busySince time.Time
 }
 
 func (p *simPod) ready() bool { return readyPods([]corev1.Pod{p.Pod}) == 1 }
@@ -257,6 +259,8 @@ func (c *cluster) run(pod *simPod) {
 	state := corev1.ContainerStatus{Name: main.Name}
 	switch {
 	case pod.placedFor < 3 || slices.Contains(main.Args, hangArg):
+	case !pod.busySince.IsZero():
+		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(pod.busySince)})
 	case main.Image == badImage:
 		state.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}
 	case slices.Contains(main.Args, crashArg), len(pod.Spec.InitContainers) > 0:

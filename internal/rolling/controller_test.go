@@ -39,6 +39,9 @@ type spec struct {
 	groups         bool
 	// prefill is the argument of the prefill pods, if there are any.
 	prefill string
+	// scaled says that an autoscaler owns the replicas, and version is a label of a deploy tool.
+	scaled  bool
+	version string
 	// quota is the cluster's. See there.
 	quota bool
 }
@@ -147,8 +150,11 @@ func (w *world) render(name, role, arg string, groups bool) *Workload {
 		Name: "main", Image: cmp.Or(s.image, "server"), Args: []string{arg},
 		Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{gpu: *resource.NewQuantity(cmp.Or(s.gpus, 1), resource.DecimalSI)}},
 	}}}}
+	if s.version != "" {
+		template.Labels["app.kubernetes.io/version"] = s.version
+	}
 	in := pin.Inputs{Hash: pin.HashInputs(s.image, s.gpus, arg, role), Rollout: s.rollout, Proven: w.proven[name]}
-	out := &Workload{WasProven: in.Proven, OwnStrategy: s.maxUnavailable > 0, Consent: "maxUnavailable to 1", FixedReplicas: true, Auxiliary: role == "prefill"}
+	out := &Workload{WasProven: in.Proven, OwnStrategy: s.maxUnavailable > 0, Consent: "maxUnavailable to 1", FixedReplicas: !s.scaled, Auxiliary: role == "prefill"}
 	if groups {
 		want := &lwsv1.LeaderWorkerSet{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: lwsv1.LeaderWorkerSetSpec{Replicas: &s.replicas}}
 		var running *pin.Workload

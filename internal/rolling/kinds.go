@@ -2,6 +2,7 @@ package rolling
 
 import (
 	"cmp"
+	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -127,6 +128,13 @@ func (d deployment) allowUnavailable(n int32) {
 		Type:          appsv1.RollingUpdateDeploymentStrategyType,
 		RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: &surge, MaxUnavailable: new(intstr.FromInt32(n))},
 	}
+}
+
+// allowShare is allowUnavailable for a Deployment that an autoscaler may shrink to n replicas or fewer, which would then
+// all go at once. A percentage shrinks with them. Without the surge, Kubernetes would round it up to one pod.
+func (d deployment) allowShare(n, replicas int32) {
+	share := intstr.FromString(fmt.Sprintf("%d%%", (100*int64(n)+int64(replicas)-1)/int64(replicas)))
+	d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(1)), MaxUnavailable: &share}
 }
 
 func (d deployment) copyStrategy(from workload) {

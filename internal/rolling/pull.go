@@ -73,7 +73,7 @@ func (e *engine) addLast(objects ...client.Object) {
 // pulling returns nil once an image is on a node. A pull counts even if the container cannot start.
 func (e *engine) pulling(u *unit, puller deployment, image string) *problem.Problem {
 	underway := problem.Of(reasons.RollingOut, "Image %s is being pulled for %s, before any old pod is stopped", image, describe(u.want))
-	live, placed := e.liveOf(puller), false
+	live, scheduled := e.liveOf(puller), false
 	if live == nil {
 		return underway
 	}
@@ -86,11 +86,11 @@ func (e *engine) pulling(u *unit, puller deployment, image string) *problem.Prob
 		if slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == own && pulled(c) }) {
 			return nil
 		}
-		placed = placed || health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionTrue
+		scheduled = scheduled || placed(pod)
 	}
 	began := live.GetCreationTimestamp().Time
 	switch {
-	case !placed && e.passed(began.Add(e.Settings.SurgeWait)):
+	case !scheduled && e.passed(began.Add(e.Settings.SurgeWait)):
 		// A quota or a policy keeps even this pod out. A rollback covers a bad image then.
 		return nil
 	case e.passed(began.Add(e.deadline(u))):
@@ -110,7 +110,9 @@ func pulled(c corev1.ContainerStatus) bool {
 // puller returns a Deployment, so that the controller needs no permission to create pods. Its pod has no
 // accelerator, volume or token, and runs nothing of the image but `true`.
 func (e *engine) puller(u *unit, model *corev1.PodSpec, of corev1.Container, near workload) *appsv1.Deployment {
-	id := pinrecord.Digest([]byte(u.want.GetName() + " " + of.Image))[:8]
+	// A pod that has failed would outlast a rolling update, so whatever may fix the pull gives another Deployment.
+	id := pinrecord.Digest([]byte(pin.HashInputs(u.want.GetName(), of.Image, of.ImagePullPolicy, u.record.Rollout,
+		model.ServiceAccountName, model.ImagePullSecrets, model.NodeSelector, model.Affinity, TolerationsOf(model.DeepCopy()))))[:8]
 	own := labels.Merge(e.Labels, labels.Set{PullLabel: id})
 	small := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
 	pull := corev1.Container{

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
@@ -45,6 +46,8 @@ type predecessor struct {
 
 // serving counts the ready replicas that stay.
 func (p *predecessor) serving() int32 { return min(p.ready, p.replicas) }
+
+func hasReplicas(p *predecessor) bool { return p.replicas > 0 }
 
 func original(old []*predecessor) (n int32) {
 	for _, p := range old {
@@ -209,13 +212,15 @@ func (e *engine) replace() {
 		} else {
 			e.makeRoomForSuccessors()
 		}
-		for _, p := range e.allPredecessors() {
-			e.keep(p)
-		}
 	}
 	for _, u := range e.units {
 		e.chooseFront(u)
 		u.Result.Labels = u.servingLabels()
+	}
+	if e.keepsPredecessors() {
+		for _, p := range e.allPredecessors() {
+			e.keep(p)
+		}
 	}
 }
 
@@ -228,8 +233,17 @@ func park(u *unit) {
 		u.progress.Replicas = new(u.replicas())
 	}
 	needed := min(u.ready(), max(original(u.old)-serving(u.old), 0))
+	inFront := func(p *predecessor) bool { return ptr.Deref(progressOf(p), progress{}).Front }
+	if len(u.old) > 0 && !slices.ContainsFunc(u.old, inFront) {
+		// The Service may still select this workload.
+		needed = max(needed, min(u.ready(), 1))
+	}
 	if u.live != nil {
 		needed = min(needed, replicasOf(u.live))
+	}
+	if needed > 0 && u.progress.Floor != nil {
+		// The strategy was chosen for more replicas, and could now take the last.
+		u.want.allowUnavailable(0)
 	}
 	*u.want.replicaField() = &needed
 }
@@ -240,7 +254,8 @@ func (e *engine) keep(p *predecessor) {
 	}
 	own := ownCopy(p)
 	*own.replicaField() = &p.replicas
-	(&progress{Replicas: &p.original}).store(own)
+	front := e.rolledBack() && slices.ContainsFunc(e.units, func(u *unit) bool { return u.Result.Front == p.object() })
+	(&progress{Replicas: &p.original, Front: front}).store(own)
 	e.plan.Last = append(e.plan.Last, own.object())
 }
 
@@ -262,14 +277,15 @@ func (e *engine) makeRoomForSuccessors() {
 		leaving := slices.ContainsFunc(e.allPredecessors(), func(p *predecessor) bool {
 			return p.replicas < replicasOf(p) || p.ready > p.replicas || slices.ContainsFunc(p.pods, terminating)
 		})
-		if !leaving && short.progress.Keep == nil {
+		// Keep may be left from an earlier edit, before which nothing was dropped.
+		if !leaving && (short.progress.Keep == nil || slices.ContainsFunc(e.dropped, hasReplicas)) {
 			e.giveUp(short)
 		}
 	}
 }
 
 func (e *engine) giveUp(u *unit) {
-	if spare := slices.IndexFunc(e.dropped, func(p *predecessor) bool { return p.replicas > 0 }); spare >= 0 {
+	if spare := slices.IndexFunc(e.dropped, hasReplicas); spare >= 0 {
 		u.blocked = nil
 		if u.waits = e.pull(u, e.dropped[spare].templates(), e.dropped[spare]); u.waits == nil && u.Waits == nil && e.waited(u.shortage) && e.droppedMayGo() {
 			lower(e.dropped, 0)
@@ -277,7 +293,7 @@ func (e *engine) giveUp(u *unit) {
 		}
 		return
 	}
-	i := slices.IndexFunc(u.old, func(p *predecessor) bool { return p.replicas > 0 })
+	i := slices.IndexFunc(u.old, hasReplicas)
 	if i < 0 {
 		// It has nothing of its own to give up, so the others' successors have to come first.
 		frees := func(other *unit) bool { return serving(other.old) > 0 && other.shortage == nil }
@@ -324,7 +340,7 @@ func lower(old []*predecessor, total int32) {
 // chooseFront moves the requests once all the new workloads are ready, or earlier if room has been made
 // and the new pods outnumber the old.
 func (e *engine) chooseFront(u *unit) {
-	if u.adopting {
+	if u.adopting && readyPods(u.pods) >= serving(u.old) {
 		u.Result.Front, u.Result.FrontReady = u.Want, readyPods(u.pods)
 		return
 	}
@@ -340,13 +356,15 @@ func (e *engine) chooseFront(u *unit) {
 }
 
 func (u *unit) servingLabels() map[string]string {
-	if u.Result.Front != nil {
-		return ServingTemplate(u.Result.Front).Labels
+	front, pods, mixed := cmp.Or(u.Result.Front, u.Want), u.pods, u.progress != nil && u.Result.Front == nil
+	if i := slices.IndexFunc(u.old, func(p *predecessor) bool { return p.object() == front }); i >= 0 {
+		// Its own last rollout may not have ended.
+		pods, mixed = u.old[i].pods, true
 	}
-	common := maps.Clone(ServingTemplate(u.Want).Labels)
-	for _, pod := range u.pods {
+	common := maps.Clone(ServingTemplate(front).Labels)
+	for _, pod := range pods {
 		// A LeaderWorkerSet has no selector, so even the labels that a Service selects by can change in place.
-		if u.progress != nil && !terminating(pod) && cmp.Or(pod.Labels[lwsv1.WorkerIndexLabelKey], "0") == "0" {
+		if mixed && !terminating(pod) && cmp.Or(pod.Labels[lwsv1.WorkerIndexLabelKey], "0") == "0" {
 			maps.DeleteFunc(common, func(key, value string) bool { return pod.Labels[key] != value })
 		}
 	}

@@ -166,6 +166,9 @@ func (e *engine) stillCrashes(u *unit) bool {
 
 // overdue reports whether a rollout has made no progress for its deadline.
 func (e *engine) overdue(u *unit) bool {
+	if u.progress.Unplaced {
+		return false
+	}
 	last := u.progress.Since
 	if d, ok := u.live.(deployment); ok {
 		c := health.DeploymentCondition(d.Deployment, appsv1.DeploymentProgressing)
@@ -174,9 +177,9 @@ func (e *engine) overdue(u *unit) bool {
 		}
 	}
 	for _, pod := range u.newPods() {
-		// Once the templates have served, each new pod is a step forward.
-		if u.served() && pod.CreationTimestamp.After(last) {
-			last = pod.CreationTimestamp.Time
+		// Once the templates have served, each new pod is a step forward, and so is its finding a node.
+		if step := cmp.Or(health.PodCondition(&pod, corev1.PodScheduled).LastTransitionTime, pod.CreationTimestamp); u.served() && step.After(last) {
+			last = step.Time
 		}
 	}
 	return e.passed(last.Add(e.deadline(u)))

@@ -3,16 +3,20 @@ package rolling
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/keys"
+	"github.com/quartet-serving/quartet/internal/metakeys"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/shared/children"
 )
@@ -48,6 +52,11 @@ func (e *engine) revise() {
 		// Once there are revisions it is not read, but is not worth a write of its own.
 		annotate(u.want, keys.PinnedSpec, u.live.GetAnnotations()[keys.PinnedSpec])
 	}
+	if e.outcomeIs(history.RollingOut) {
+		for _, u := range e.units {
+			u.undoExactly(e.latest().Fallback[u.want.GetName()])
+		}
+	}
 	switch latest := e.latest(); {
 	case latest == nil:
 		if !e.edited() {
@@ -69,6 +78,27 @@ func (e *engine) revise() {
 		if again, known := e.latest().Workloads[u.want.GetName()]; known && u.record.RolledBack && u.use(again, false) {
 			u.changes = true
 		}
+	}
+}
+
+// undoExactly takes the templates of the pods that still serve, if an edit leads back to them but for the labels and
+// annotations of tools. Those would otherwise make a third revision of the pods, and restart these.
+func (u *unit) undoExactly(fallback history.Templates) {
+	if !u.changes || u.live == nil || fallback.Stored == "" || fallback.Stored == u.record.Stored {
+		return
+	}
+	earlier, err := pinrecord.Record{Stored: fallback.Stored, Packed: fallback.Packed}.Templates()
+	alike := func(a, b *corev1.PodTemplateSpec) bool {
+		annotations := func(t *corev1.PodTemplateSpec) map[string]string {
+			rest := metakeys.WithoutTools(t.Annotations)
+			delete(rest, pinrecord.RestartedAt)
+			return rest
+		}
+		return a != nil && b != nil && maps.Equal(metakeys.WithoutTools(a.Labels), metakeys.WithoutTools(b.Labels)) &&
+			maps.Equal(annotations(a), annotations(b)) && equality.Semantic.DeepEqual(a.Spec, b.Spec)
+	}
+	if err == nil && maps.EqualFunc(earlier, u.want.templates(), alike) {
+		u.use(fallback, false)
 	}
 }
 
@@ -150,6 +180,10 @@ func (e *engine) addRevision() {
 	next.Spec, next.Workloads, next.Fallback, next.Before = e.spec(), e.asked(), map[string]history.Templates{}, last.Before
 	if last.Outcome == history.RolledOut {
 		next.Before = history.Spec{Generation: last.Generation, Models: last.Models}
+	}
+	if u := e.units[0]; u.liveServed() && history.TemplatesOf(u.running).Same(last.Workloads[u.want.GetName()]) {
+		// Its pods are the ones that a rollback restores, even if its rollout has not ended.
+		next.Before.Models = last.Models
 	}
 	if c := e.Previous; c != nil && c.Status == metav1.ConditionTrue {
 		// Edits that changed no pod have rolled out too.

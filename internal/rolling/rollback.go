@@ -136,8 +136,13 @@ func (u *unit) inputs() string {
 }
 
 // retried reports whether someone has asked for something since a revision was rolled back: with an
-// edit, or with the rollout annotation.
+// edit, with the rollout annotation, or by resuming a service whose restored pods were those of other workloads.
 func (e *engine) retried(failed *history.Revision) bool {
+	first := e.units[0]
+	_, involved := failed.Failed[first.want.GetName()]
+	if _, restorable := failed.Fallback[first.want.GetName()]; involved && !restorable && first.live == nil && len(first.old) == 0 {
+		return true
+	}
 	return len(e.units) != len(failed.Workloads) || slices.ContainsFunc(e.units, func(u *unit) bool {
 		name := u.want.GetName()
 		inputs, involved := failed.Failed[name]

@@ -322,7 +322,12 @@ func TestBudgets(t *testing.T) {
 // TestRandomEdits interrupts rollouts with others. Without consent a model never loses its last pod,
 // and a good spec rolls out in the end, whatever came before.
 func TestRandomEdits(t *testing.T) {
-	for seed := range uint64(40) {
+	// These two change the shape again before the last change has rolled out.
+	seeds := []uint64{611, 1165}
+	for seed := range uint64(120) {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 2))
 		g, replicas := NewWithT(t), 2+random.Int32N(2)
 		w := newWorld(int64(2*replicas), spec{replicas: replicas, arg: "a"}, random)

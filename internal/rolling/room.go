@@ -88,7 +88,11 @@ func (e *engine) pace(u *unit) {
 		}
 		if floor := u.progress.Floor; floor != nil {
 			// However the replicas change, the last ready one stays.
-			u.want.allowUnavailable(max(replicas-max(min(*floor, replicas-1), min(ready, 1)), 0))
+			n := max(replicas-max(min(*floor, replicas-1), min(ready, 1)), 0)
+			u.want.allowUnavailable(n)
+			if d, ok := u.want.(deployment); ok && !u.FixedReplicas && n > 0 && n >= u.MinReplicas {
+				d.allowShare(n, replicas)
+			}
 		}
 	}
 
@@ -117,7 +121,7 @@ func (e *engine) pace(u *unit) {
 func (e *engine) yield(u *unit) {
 	p := u.progress
 	if !p.Yielding {
-		p.Yielding, p.Since = true, e.now()
+		p.Yielding, p.Unplaced, p.Since = true, false, e.now()
 	}
 	// A ReplicaSet tries ever more rarely to create a pod that a quota rejects. A new annotation on the
 	// Deployment is copied to it, and makes it try at once.
@@ -130,15 +134,14 @@ func (e *engine) yield(u *unit) {
 func (e *engine) makeRoom(u *unit) *int32 {
 	ready := u.ready()
 	idle := slices.ContainsFunc(u.pods, func(pod corev1.Pod) bool {
-		placed := health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionTrue
-		return u.isOld(pod) && placed && !terminating(pod) && !health.PodReady(&pod)
+		return u.isOld(pod) && placed(pod) && !terminating(pod) && !health.PodReady(&pod)
 	})
 	floor := max(ready-1, min(ready, 1))
 	switch {
 	case ready == 0 && u.progress.Ready == 0:
 		// Nothing serves, so there is nothing to wait for.
 		return &floor
-	case ready == 1 && (!idle || u.replicas() == 1):
+	case ready == 1 && (!idle || u.replicas() == 1), ready == 0 && e.mayRecover(u):
 		u.blocked = e.needsConsent(u, lastReplica)
 	case ready > 0 && !fits(u.want, e.servingTemplates(u), u.live.size(), u.shortage):
 		u.blocked = e.needsConsent(u, noFit)
@@ -150,6 +153,18 @@ func (e *engine) makeRoom(u *unit) *int32 {
 		}
 	}
 	return nil
+}
+
+// mayRecover reports whether an old pod has been unready for so short a time that it may only be busy.
+func (e *engine) mayRecover(u *unit) bool {
+	return slices.ContainsFunc(u.pods, func(pod corev1.Pod) bool {
+		since := health.PodCondition(&pod, corev1.PodReady).LastTransitionTime
+		return u.isOld(pod) && placed(pod) && !terminating(pod) && !e.passed(since.Add(e.Settings.SurgeWait))
+	})
+}
+
+func placed(pod corev1.Pod) bool {
+	return health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionTrue
 }
 
 const (
