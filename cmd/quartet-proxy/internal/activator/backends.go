@@ -17,6 +17,8 @@ type backend struct {
 	doomedUntil time.Time
 	// refused is set from a failed dial until a probe connects.
 	refused bool
+	// refusing has the ports whose last dial failed.
+	refusing map[string]bool
 
 	// server is empty until a probe has told. Failures counts the probes that have failed in a row.
 	server   activation.Server
@@ -54,13 +56,26 @@ func (a *activator) take() *backend {
 	return b
 }
 
-// release ends what take began. Refused says that the backend could not be dialled.
-func (a *activator) release(b *backend, refused bool) {
+// release ends what take began, and returns what the outcome means for the request.
+func (a *activator) release(b *backend, port string, outcome *failure) *failure {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	defer a.dispatch()
 	b.inFlight--
-	b.refused = b.refused || refused
-	a.dispatch()
+	switch {
+	case outcome != errRefused:
+		delete(b.refusing, port)
+	case b.refusing[port] && !b.refused && port != activation.PortName(0):
+		// A probe has reached the first port since, whose requests must not wait because of this one.
+		return errPortClosed
+	default:
+		b.refused = true
+		if b.refusing == nil {
+			b.refusing = map[string]bool{}
+		}
+		b.refusing[port] = true
+	}
+	return outcome
 }
 
 // A waiter is sent a backend, or nil if there is no hope of one.

@@ -128,7 +128,9 @@ func (a *activator) Servers(base func() *http.Server) (servers []*http.Server) {
 	for i, address := range a.addresses {
 		s := base()
 		s.Addr, s.TLSConfig, s.MaxHeaderBytes = address, a.transports.serverTLS(), maxHeaderBytes
-		s.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: maxHeldBytes / maxHeld, MaxReceiveBufferPerConnection: 4<<20 - 1}
+		// Held gRPC calls leave their windows full, so the connection's must have room for all. Otherwise the
+		// call that has a pod could not get the rest of its body.
+		s.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: maxHeld, MaxReceiveBufferPerStream: maxHeldBytes / maxHeld, MaxReceiveBufferPerConnection: maxHeldBytes}
 		s.Protocols = new(http.Protocols)
 		s.Protocols.SetHTTP1(true)
 		s.Protocols.SetHTTP2(true)

@@ -27,9 +27,10 @@ var (
 		message: fmt.Sprintf("%d requests are already waiting for the model. Try again later.", maxHeld)}
 	errTooLarge = &failure{status: http.StatusTooManyRequests, reason: "TooManyBytesHeld",
 		message: fmt.Sprintf("The requests that wait for the model may take %d MiB, and this one does not fit. Try again later.", maxHeldBytes>>20)}
-	errBadBody  = &failure{status: http.StatusBadRequest, reason: "BodyIncomplete", message: "The request's body could not be read to its end."}
-	errNoAnswer = &failure{status: http.StatusBadGateway, reason: "NoAnswer", message: "The model closed the connection without an answer."}
-	errTimeout  = &failure{status: http.StatusGatewayTimeout, reason: "Timeout", message: "The model did not begin to answer within the service's timeout."}
+	errBadBody    = &failure{status: http.StatusBadRequest, reason: "BodyIncomplete", message: "The request's body could not be read to its end."}
+	errNoAnswer   = &failure{status: http.StatusBadGateway, reason: "NoAnswer", message: "The model closed the connection without an answer."}
+	errPortClosed = &failure{status: http.StatusBadGateway, reason: "PortClosed", message: "The model does not listen on this port."}
+	errTimeout    = &failure{status: http.StatusGatewayTimeout, reason: "Timeout", message: "The model did not begin to answer within the service's timeout."}
 	// errClientLeft is written too, since a client that has closed only its sending side would otherwise read a 200.
 	errClientLeft = &failure{status: http.StatusServiceUnavailable, reason: "ClientLeft", message: "The client closed its connection."}
 	// errRefused is never written: the request goes to another pod, or waits.

@@ -136,11 +136,16 @@ func (t *transports) forward(w http.ResponseWriter, r *http.Request, address str
 		Transport: t.byDefault, BufferPool: &t.buffers, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = t.scheme(), address, p.In.URL.RawQuery
+			// The body is sent at once anyway, and an interim answer would clear the headers that are set for the final one.
+			p.Out.Header.Del("Expect")
 			for _, name := range forwardingHeaders {
 				p.Out.Header[name] = p.In.Header[name]
 			}
 		},
-		ModifyResponse: func(*http.Response) error {
+		ModifyResponse: func(response *http.Response) error {
+			if response.StatusCode == http.StatusSwitchingProtocols {
+				w.Header().Del("Connection")
+			}
 			if !inTime() {
 				return context.DeadlineExceeded
 			}

@@ -46,7 +46,9 @@ func (*Relay) Servers(base func() *http.Server) []*http.Server {
 }
 
 func (r *Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	if r.transports.forward(w, request, r.target, time.Time{}) != nil {
-		errNoAnswer.write(w, request)
-	}
+	server.Duplex(w, request, func() {
+		if r.transports.forward(w, request, r.target, time.Time{}) != nil {
+			errNoAnswer.write(w, request)
+		}
+	})
 }

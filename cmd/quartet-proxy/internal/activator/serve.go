@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/quartet-serving/quartet/cmd/quartet-proxy/internal/buffer"
+	"github.com/quartet-serving/quartet/cmd/quartet-proxy/internal/server"
 )
 
 // What one replica holds at most.
@@ -36,6 +37,8 @@ type exchange struct {
 	arrived time.Time
 	// body is set once the request's body has been read into memory.
 	body *buffer.Body
+	// closedPorts counts the times that it has met errPortClosed.
+	closedPorts int
 }
 
 func (a *activator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -44,12 +47,19 @@ func (a *activator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.servePassive(x, answer)
 		return
 	}
+	server.Duplex(w, r, func() { a.serve(x) })
+}
+
+func (a *activator) serve(x *exchange) {
 	a.begin(x)
 	defer a.end(x)
 	for {
 		b, failure := a.acquire(x)
 		if failure == nil {
 			failure = a.send(x, b)
+		}
+		if failure == errPortClosed && a.awaitPort(x) {
+			continue
 		}
 		switch failure {
 		case errRefused:
@@ -58,9 +68,22 @@ func (a *activator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			a.answers.WithLabelValues("Forwarded").Inc()
 		default:
 			a.answers.WithLabelValues(failure.reason).Inc()
-			failure.write(w, r)
+			failure.write(x.w, x.r)
 		}
 		return
+	}
+}
+
+// awaitPort gives a server a few moments to open a port after its first.
+func (a *activator) awaitPort(x *exchange) (tryAgain bool) {
+	if x.closedPorts++; x.closedPorts > patience {
+		return false
+	}
+	select {
+	case <-time.After(a.timing.tick):
+		return true
+	case <-x.r.Context().Done():
+		return false
 	}
 }
 
@@ -158,7 +181,7 @@ func (a *activator) readBody(x *exchange, deadline time.Time) *failure {
 // send forwards a request to a backend that acquire returned.
 func (a *activator) send(x *exchange, b *backend) (failure *failure) {
 	// The proxy panics to end an answer that breaks off.
-	defer func() { a.release(b, failure == errRefused) }()
+	defer func() { failure = a.release(b, x.port(), failure) }()
 	a.mu.Lock()
 	timeout := a.lease.Orders.Timeout
 	a.mu.Unlock()

@@ -7,13 +7,16 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/cert"
@@ -310,4 +313,61 @@ func TestAnswersThatBeginAtOnceArriveWhole(t *testing.T) {
 		})
 	}
 	clients.Wait()
+}
+
+func TestAnAnswerMayBeginBeforeTheBodyHasBeenSent(t *testing.T) {
+	r := start(t, func(o *activation.Orders) { o.Min = 1 })
+	r.addModel(func(w http.ResponseWriter, got *http.Request) {
+		connection := http.NewResponseController(w)
+		_, _ = connection.EnableFullDuplex(), connection.Flush()
+		echo(w, got)
+	})
+	r.Expect(<-r.post("so that the next is not held")).To(answered(http.StatusOK))
+	connection, err := net.Dial("tcp", strings.TrimPrefix(r.url, "http://"))
+	r.Expect(err).NotTo(HaveOccurred())
+	defer connection.Close()
+	r.Expect(connection.SetDeadline(time.Now().Add(time.Minute))).To(Succeed())
+	fmt.Fprint(connection, "POST / HTTP/1.1\r\nHost: model\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nfirst\r\n")
+	response, err := http.ReadResponse(bufio.NewReader(connection), nil)
+	r.Expect(err).NotTo(HaveOccurred())
+	defer response.Body.Close()
+	fmt.Fprint(connection, "4\r\nlast\r\n0\r\n\r\n")
+	r.Expect(io.ReadAll(response.Body)).To(BeEquivalentTo("firstlast"))
+}
+
+func TestHeldGRPCCallsLeaveRoomForTheBodyOfTheOneThatHasAPod(t *testing.T) {
+	const calls = 64
+	r, client := start(t, func(o *activation.Orders) { o.Limit = 1 }), h2cClient()
+	client.Transport.(*http.Transport).MaxConnsPerHost = 1
+	var answers []<-chan answer
+	for range calls {
+		answers = append(answers, later(client, r.grpcRequest("/inference.GRPCInferenceService/ModelInfer", strings.NewReader(strings.Repeat("x", 300<<10)))))
+	}
+	r.Eventually(r.held).Should(Equal(calls))
+	r.addModel(func(w http.ResponseWriter, got *http.Request) {
+		n, _ := io.Copy(io.Discard, got.Body)
+		fmt.Fprint(w, n>>10)
+	})
+	for _, result := range answers {
+		r.Expect(<-result).To(answered(http.StatusOK, "300"))
+	}
+}
+
+func TestARequestToAClosedPortFailsAndLeavesThePodInUse(t *testing.T) {
+	r := start(t, nil)
+	model := r.model(echo)
+	model.Start()
+	addresses := map[string]string{activation.PortName(0): model.Listener.Addr().String(), activation.PortName(1): r.closedAddress()}
+	r.change(func() { r.endpoints = []endpoint{{service: "pods", pod: "chat", addresses: addresses}} })
+	second := httptest.NewUnstartedServer(r.a)
+	second.Config.BaseContext = withPort(activation.PortName(1))
+	second.Start()
+	defer second.Close()
+
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, second.URL, nil)
+	r.Expect(err).NotTo(HaveOccurred())
+	r.Expect(do(http.DefaultClient, request)).To(answered(http.StatusBadGateway, "PortClosed"))
+	r.a.mu.Lock()
+	defer r.a.mu.Unlock()
+	r.Expect(r.a.take()).NotTo(BeNil())
 }

@@ -111,8 +111,8 @@ func TestARequestGoesToItsModelsRouteUnchanged(t *testing.T) {
 	r := newRig(t, echo)
 	for _, operation := range []string{"/chat/completions", "/completions", "/responses", "/messages", "/embeddings", "/rerank", "/audio/speech"} {
 		const body = `{ "input":"é",  "model":"publishers/a/models/chat" }`
-		r.Expect(r.send(http.MethodPost, operation+"?beta=true", body, "Authorization", "Bearer k", "X-Api-Key", "j").Body).To(And(
-			HavePrefix("models.example.com/publishers/a/models/chat/v1"+operation+"?beta=true\n"+body+"\n"),
+		r.Expect(r.send(http.MethodPost, operation+"?z=a;b&beta=true", body, "Authorization", "Bearer k", "X-Api-Key", "j").Body).To(And(
+			HavePrefix("models.example.com/publishers/a/models/chat/v1"+operation+"?z=a;b&beta=true\n"+body+"\n"),
 			ContainSubstring("Authorization: Bearer k\r\n"), ContainSubstring("X-Api-Key: j\r\n")))
 	}
 }

@@ -101,9 +101,11 @@ func (r *relay) send(w *usage.Request, request *http.Request, model *catalog.Mod
 		// Its only message is that an answer broke off, which the metrics count.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL = &url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path + operation, RawQuery: p.Out.URL.RawQuery}
+			p.Out.URL = &url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path + operation, RawQuery: p.In.URL.RawQuery}
 			p.Out.Host = ""
 			maps.DeleteFunc(p.Out.Header, func(name string, _ []string) bool { return r.removes(name) })
+			// The body has been read, and an interim answer would clear the headers that are set for the final one.
+			p.Out.Header.Del("Expect")
 			p.Out.Header.Add("Via", via)
 		},
 		ModifyResponse: func(response *http.Response) error {

@@ -7,10 +7,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,8 +23,6 @@ const (
 	headerTimeout = 30 * time.Second
 	// idleTimeout is above Envoy's hour. If the server closed an idle connection first, a request could be on its way.
 	idleTimeout = 2 * time.Hour
-	// linger is how long the rest of a rejected body is read.
-	linger = 5 * time.Second
 	// off, as an address, turns a listener off.
 	off = "0"
 )
@@ -89,7 +87,8 @@ func Run(stopping context.Context, o Options, command Command) (err error) {
 		return err
 	}
 
-	requests := requestServers(stopping, proxy, o.address)
+	var handlers sync.WaitGroup
+	requests := requestServers(stopping, &handlers, proxy, o.address)
 	metrics, err := newMetricsServer(registry, cluster, o.metricsSecure)
 	if err != nil {
 		return err
@@ -114,12 +113,19 @@ func Run(stopping context.Context, o Options, command Command) (err error) {
 	for _, server := range requests {
 		err = errors.Join(err, server.Shutdown(running))
 	}
+	// Shutdown does not wait for a connection that was upgraded, as for a WebSocket.
+	handlers.Wait()
 	return err
 }
 
-func requestServers(stopping context.Context, proxy Proxy, address string) []*http.Server {
+func requestServers(stopping context.Context, handlers *sync.WaitGroup, proxy Proxy, address string) []*http.Server {
+	counted := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handlers.Add(1)
+		defer handlers.Done()
+		proxy.ServeHTTP(w, r)
+	})
 	base := func() *http.Server {
-		server := newServer(closeConnectionsWhen(stopping, proxy))
+		server := newServer(closeConnectionsWhen(stopping, counted))
 		server.Addr = address
 		return server
 	}
@@ -165,19 +171,6 @@ func closeConnectionsWhen(stopping context.Context, next http.Handler) http.Hand
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-// AnswerBeforeBody answers at once, and then discards what is left of the body for a while. Many
-// clients read the answer only when they have sent it all, and would otherwise see a reset.
-func AnswerBeforeBody(w http.ResponseWriter, r *http.Request, answer func()) {
-	// Whatever fails here, the client has the answer or is gone.
-	connection := http.NewResponseController(w)
-	_ = connection.EnableFullDuplex()
-	w.Header().Set("Connection", "close")
-	answer()
-	_ = connection.Flush()
-	_ = connection.SetReadDeadline(time.Now().Add(linger))
-	_, _ = io.Copy(io.Discard, r.Body)
 }
 
 func probes(proxy Proxy) http.Handler {
