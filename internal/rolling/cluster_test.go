@@ -254,7 +254,9 @@ func (c *cluster) run(pod *simPod) {
 		return
 	}
 	pod.placedFor++
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}}
+	pod.Status.Conditions = []corev1.PodCondition{{
+		Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(c.now.Add(-time.Duration(pod.placedFor-1) * tick)),
+	}}
 	main := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)[0]
 	state := corev1.ContainerStatus{Name: main.Name}
 	switch {

@@ -103,3 +103,13 @@ func TestAResumeTriesAChangeOfShapeAgain(t *testing.T) {
 	w.pass(5 * time.Minute)
 	g.Expect(w.condition.Reason).To(Equal(reasons.CrashLoop))
 }
+
+func TestRoutesKeepTheOldNameWhileTheOldShapeServes(t *testing.T) {
+	g, w := NewWithT(t), newWorld(4, spec{replicas: 1, arg: "a"}, nil)
+	w.edit(func(s *spec) { s.arg, s.prefill = "b", hangArg })
+	w.pass(3 * time.Minute)
+	w.edit(func(s *spec) { s.prefill = crashArg })
+	w.pass(time.Minute)
+	g.Expect(w.serving()).To(Equal([]string{"a"}))
+	g.Expect(Decide(w.input()).Models).To(Equal([]string{"a"}))
+}

@@ -71,6 +71,10 @@ func (e *engine) allPredecessors() []*predecessor {
 	return all
 }
 
+func (e *engine) loweredPredecessors() bool {
+	return slices.ContainsFunc(e.allPredecessors(), func(p *predecessor) bool { return p.replicas < p.original })
+}
+
 // predecessors returns the workload as one, unless it has no pod that is worth keeping.
 func (e *engine) predecessors(w workload) []*predecessor {
 	p := &predecessor{workload: w, replicas: replicasOf(w), original: replicasOf(w), pods: podsOf(w, e.Pods)}

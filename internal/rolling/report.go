@@ -166,10 +166,16 @@ func (e *engine) stillCrashes(u *unit) bool {
 
 // overdue reports whether a rollout has made no progress for its deadline.
 func (e *engine) overdue(u *unit) bool {
-	if u.progress.Unplaced {
-		return false
-	}
 	last := u.progress.Since
+	if p := u.progress; !p.Yielding && p.Floor == nil && !e.loweredPredecessors() {
+		// While a wait for room costs nothing, the time begins when the first new pod has a node.
+		fresh := slices.DeleteFunc(u.newPods(), func(pod corev1.Pod) bool { return !placed(pod) })
+		if len(fresh) == 0 && e.shortageOf(u) != nil {
+			return false
+		} else if len(fresh) > 0 {
+			last = later(last, placedAt(slices.MinFunc(fresh, func(a, b corev1.Pod) int { return placedAt(a).Compare(placedAt(b)) })))
+		}
+	}
 	if d, ok := u.live.(deployment); ok {
 		c := health.DeploymentCondition(d.Deployment, appsv1.DeploymentProgressing)
 		if c.Reason == reasons.ProgressDeadlineExceeded && u.state(nil).Current && !c.LastUpdateTime.Time.Before(last) {
@@ -178,12 +184,19 @@ func (e *engine) overdue(u *unit) bool {
 	}
 	for _, pod := range u.newPods() {
 		// Once the templates have served, each new pod is a step forward, and so is its finding a node.
-		if step := cmp.Or(health.PodCondition(&pod, corev1.PodScheduled).LastTransitionTime, pod.CreationTimestamp); u.served() && step.After(last) {
-			last = step.Time
+		if u.served() {
+			last = later(last, placedAt(pod))
 		}
 	}
 	return e.passed(last.Add(e.deadline(u)))
 }
+
+// placedAt is a pod's creation while it has no node.
+func placedAt(pod corev1.Pod) time.Time {
+	return cmp.Or(health.PodCondition(&pod, corev1.PodScheduled).LastTransitionTime, pod.CreationTimestamp).Time
+}
+
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 func (e *engine) pastDeadline(u *unit) *problem.Problem {
 	p := problem.Of(reasons.ProgressDeadlineExceeded, "The new pods of %s did not become ready within %s; see their logs and events", describe(u.want), e.deadline(u))

@@ -181,7 +181,7 @@ func (e *engine) addRevision() {
 	if last.Outcome == history.RolledOut {
 		next.Before = history.Spec{Generation: last.Generation, Models: last.Models}
 	}
-	if u := e.units[0]; u.liveServed() && history.TemplatesOf(u.running).Same(last.Workloads[u.want.GetName()]) {
+	if u := e.units[0]; len(u.old) == 0 && u.liveServed() && history.TemplatesOf(u.running).Same(last.Workloads[u.want.GetName()]) {
 		// Its pods are the ones that a rollback restores, even if its rollout has not ended.
 		next.Before.Models = last.Models
 	}

@@ -52,7 +52,7 @@ func (e *engine) restore(u *unit) {
 
 // costlyFailure returns why templates that have never served fail, if they have cost capacity that a rollback would restore.
 func (e *engine) costlyFailure() *problem.Problem {
-	lowered := slices.ContainsFunc(e.allPredecessors(), func(p *predecessor) bool { return p.replicas < p.original })
+	lowered := e.loweredPredecessors()
 	for _, u := range e.units {
 		if u.changes || u.progress == nil || u.served() {
 			continue

@@ -121,12 +121,12 @@ func (e *engine) pace(u *unit) {
 func (e *engine) yield(u *unit) {
 	p := u.progress
 	if !p.Yielding {
-		p.Yielding, p.Unplaced, p.Since = true, false, e.now()
+		p.Yielding, p.Since = true, e.now()
 	}
 	// A ReplicaSet tries ever more rarely to create a pod that a quota rejects. A new annotation on the
 	// Deployment is copied to it, and makes it try at once.
 	if u.shortage != nil && u.shortage.quota && u.ready() < p.Ready && !slices.ContainsFunc(e.Pods, terminating) {
-		p.Freed = true
+		p.Freed, p.Left = true, len(u.pods)-len(u.newPods())
 	}
 }
 

@@ -37,16 +37,15 @@ type progress struct {
 	Origins map[string]string `json:"origins,omitempty"`
 	// Ready is how many replicas were ready before the rollout.
 	Ready int32 `json:"ready,omitempty"`
-	// Unplaced says that no new pod has had room yet. That time does not count against the deadline.
-	Unplaced bool `json:"unplaced,omitempty"`
 	// Yielding says that old pods may go before their successors are ready.
 	Yielding bool `json:"yielding,omitempty"`
 	// Floor is how many replicas stay ready, once room is being made.
 	Floor *int32 `json:"floor,omitempty"`
 	// Keep is Floor for this workload and its predecessors together.
 	Keep *int32 `json:"keep,omitempty"`
-	// Freed says that an old pod has left room in a quota.
+	// Freed says that an old pod has left room in a quota, and Left is how many old pods there were then.
 	Freed bool `json:"freed,omitempty"`
+	Left  int  `json:"left,omitempty"`
 	// Crashed is when the first new group was seen to fail.
 	Crashed time.Time `json:"crashed,omitzero"`
 	// Front says that a predecessor gets the requests again after a rollback. It is written after the Service.
@@ -254,13 +253,6 @@ func (e *engine) begin(u *unit) {
 		// It was parked or being replaced, and is wanted again.
 		*u.want.replicaField() = cmp.Or(*u.want.replicaField(), u.progress.Replicas)
 		u.progress.Since, u.progress.Replicas, u.progress.Keep, u.progress.Yielding = e.now(), nil, nil, false
-	}
-	switch p := u.progress; {
-	case p == nil, p.Yielding:
-	case !slices.ContainsFunc(u.newPods(), placed):
-		p.Unplaced = p.Unplaced || e.shortageOf(u) != nil
-	case p.Unplaced:
-		p.Unplaced, p.Since = false, e.now()
 	}
 }
 

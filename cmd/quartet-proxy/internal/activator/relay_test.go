@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -68,6 +69,21 @@ func TestARelayClosesKeptAliveConnectionsOnceItIsStopping(t *testing.T) {
 	r.stop()
 	r.Expect(closes("")).To(BeTrue())
 	r.Expect(closes("100-continue")).To(BeTrue())
+}
+
+func TestAConnectionIsNotReusedAfterABodyThatDidNotEnd(t *testing.T) {
+	r := startRelay(t, "0s", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Connection", "close")
+		w.WriteHeader(http.StatusUnauthorized)
+	})
+	connection, err := net.Dial("tcp", r.address)
+	r.Expect(err).NotTo(HaveOccurred())
+	defer connection.Close()
+	r.Expect(connection.SetDeadline(time.Now().Add(time.Minute))).To(Succeed())
+	fmt.Fprint(connection, "POST / HTTP/1.1\r\nHost: model\r\nContent-Length: 9\r\n\r\nfirst")
+	answers := bufio.NewReader(connection)
+	r.Expect(http.ReadResponse(answers, nil)).To(HaveHTTPStatus(http.StatusUnauthorized)) //nolint:bodyclose // It has none.
+	r.Expect(io.ReadAll(answers)).To(BeEmpty())
 }
 
 func TestAnUpgradedConnectionOutlastsTheDrainDelay(t *testing.T) {

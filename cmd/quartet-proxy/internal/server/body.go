@@ -3,6 +3,7 @@ package server
 import (
 	"io"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -34,5 +35,8 @@ func answerThenDiscard(w http.ResponseWriter, body io.Reader, answer func()) {
 	answer()
 	_ = connection.Flush()
 	_ = connection.SetReadDeadline(time.Now().Add(linger))
-	_, _ = io.Copy(io.Discard, body)
+	if _, err := io.Copy(io.Discard, body); err != nil {
+		// The rest would be read as the next request. This is the only way to close a connection after a complete answer.
+		_, _ = io.Copy(io.Discard, http.MaxBytesReader(w, io.NopCloser(strings.NewReader("-")), 0))
+	}
 }
