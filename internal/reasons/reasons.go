@@ -124,3 +124,15 @@ func Warns(before, after api.Condition) bool {
 	}
 	return before.Status == metav1.ConditionTrue || (class == Failed && after.Reason != before.Reason)
 }
+
+// Up reports whether a service is Ready, or was scaled to zero under its autoscaler and so has no pod to lose.
+func Up(conditions []api.Condition) bool {
+	return slices.ContainsFunc(conditions, func(c api.Condition) bool {
+		return (c.Type == "Ready" && c.Status == metav1.ConditionTrue) || c.Reason == AutoscalerInactive
+	})
+}
+
+// AnyPodsFail reports whether a condition says that pods fail.
+func AnyPodsFail(conditions []api.Condition) bool {
+	return slices.ContainsFunc(conditions, func(c api.Condition) bool { return PodsFail(c.Reason) })
+}

@@ -72,15 +72,11 @@ type service struct {
 
 func observe(obj *unstructured.Unstructured) service {
 	stored := status.Of[api.Status](obj)
-	has := func(match func(reason string) bool) bool {
-		return slices.ContainsFunc(stored.Conditions, func(c api.Condition) bool { return match(c.Reason) })
-	}
 	s := service{
 		Unstructured: obj, status: stored,
 		pending: status.IsTrue(stored.Conditions, "UpdatePending") && !names.OptedOut(obj) && !reasons.LacksInput(stored.Conditions),
-		// A workload that was scaled to zero under its autoscaler has no pod to lose.
-		ready:   status.IsTrue(stored.Conditions, status.Ready) || has(func(reason string) bool { return reason == reasons.AutoscalerInactive }),
-		failing: has(reasons.PodsFail),
+		ready:   reasons.Up(stored.Conditions),
+		failing: reasons.AnyPodsFail(stored.Conditions),
 		gone:    names.Stopped(obj) || obj.GetDeletionTimestamp() != nil,
 	}
 	return s

@@ -155,6 +155,19 @@ var _ = Describe("rollout", func() {
 		awaitTemplate(classic.deployment("b"), "AWS_ACCESS_KEY_ID")
 	})
 
+	It("looks at each service again when its turn comes", func() {
+		all := []*unstructured.Unstructured{llm.serve(llm.service("a")), llm.serve(llm.service("b")), llm.serve(llm.service("c"))}
+		hold(all...)
+		session := quartet.Start("rollout", "release", "--all", "--until-done")
+		awaitTemplate(llm.deployment("a"), "AWS_ACCESS_KEY_ID")
+		env.Annotate(all[1], names.OptOutAnnotation, "true")
+		env.Delete(all[2])
+
+		env.MarkAvailable(llm.deployment("a"))
+		Expect(plugin.Await(session, 0).Out).To(And(ContainSubstring("llmisvc/b in "+ns+" is skipped"), ContainSubstring("is skipped: it has been deleted")))
+		Expect(released(all[:2]...)).To(ConsistOf("a"))
+	})
+
 	It("releases the next once the last has rolled out, and none after a failure", func() {
 		all := []*unstructured.Unstructured{llm.serve(llm.service("a")), llm.serve(llm.service("b")), llm.serve(llm.service("c"))}
 		hold(all...)

@@ -131,6 +131,15 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: reader}]`)
 	It("waits for KServe's Lease before it goes on, and can be undone from there", func() {
 		stopHalfway()
 		Expect(blockers("--finish").Blockers).To(ConsistOf(HaveField("Message", ContainSubstring("not complete"))))
+
+		By("checking the cluster again if KServe still runs")
+		broken := fixture.LLMService(team, "broken").BaseRefs("missing").Obj()
+		e.Create(broken)
+		manager := fixture.Deployment.Named(testenv.SystemNamespace, "kserve-controller-manager")
+		e.Patch(manager, "spec: {replicas: 1}")
+		Expect(blockers().Blockers).To(ConsistOf(HaveField("Reason", "ConfigNotFound")))
+		e.Delete(broken)
+
 		Expect(quartet.Reading("y\n").Run(0, "takeover", "--undo").Out).To(ContainSubstring("KServe would restart no pod"))
 		expectOriginal()
 	})

@@ -3,9 +3,13 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -50,6 +54,8 @@ const (
 	// recheck is the longest pause between two looks, and that before a watch is opened again. It serves
 	// a user who may not watch, and what changes with time alone, such as a Lease that expires.
 	recheck = 5 * time.Second
+	// retries lets a wait outlast a restart of the API server.
+	retries = 12
 )
 
 // Until calls done at once and whenever something watched changes, until it reports true or fails.
@@ -61,8 +67,12 @@ func (c *Cluster) Until(ctx context.Context, watched []Watched, done func(contex
 	for _, w := range watched {
 		go c.notify(ctx, w, changed)
 	}
-	for {
-		if finished, err := done(ctx); ctx.Err() == nil && (finished || err != nil) {
+	for failures := 0; ; {
+		finished, err := done(ctx)
+		if failures++; !transient(err) {
+			failures = 0
+		}
+		if ctx.Err() == nil && (failures > retries || (failures == 0 && (finished || err != nil))) {
 			return err
 		}
 		select {
@@ -73,6 +83,12 @@ func (c *Cluster) Until(ctx context.Context, watched []Watched, done func(contex
 		case <-time.After(recheck):
 		}
 	}
+}
+
+func transient(err error) bool {
+	_, unreachable := errors.AsType[*url.Error](err)
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	return unreachable || (answered && (refusal.Status().Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err)))
 }
 
 func (c *Cluster) notify(ctx context.Context, w Watched, changed chan<- struct{}) {

@@ -16,7 +16,6 @@ import (
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
-	"github.com/quartet-serving/quartet/shared/status"
 )
 
 type releaseOptions struct {
@@ -36,6 +35,11 @@ type release struct {
 	Skipped string `json:"skipped,omitempty"`
 
 	service *cluster.Service
+	named   bool
+}
+
+func (r *release) printSkipped(out *terminal.Printer) {
+	out.Linef("%s %s in %s is skipped: %s", terminal.Neutral, r.service, r.Namespace, r.Skipped)
 }
 
 func newRolloutRelease(s *session) *cobra.Command {
@@ -87,7 +91,8 @@ func (s *session) chooseReleases(ctx context.Context, o releaseOptions, refs []s
 	releases := []*release{}
 	for _, service := range services {
 		releases = append(releases, &release{
-			Kind: service.Kind.Kind, Namespace: service.GetNamespace(), Name: service.GetName(), Skipped: whyNotRelease(service, len(refs) > 0), service: service,
+			Kind: service.Kind.Kind, Namespace: service.GetNamespace(), Name: service.GetName(), Skipped: whyNotRelease(service, len(refs) > 0),
+			service: service, named: len(refs) > 0,
 		})
 	}
 	return c, releases, err
@@ -107,18 +112,14 @@ func (s *session) selected(ctx context.Context, c *cluster.Cluster, chosen selec
 
 // whyNotRelease follows the rules of automatic updates for a service that the user has not named.
 func whyNotRelease(s *cluster.Service, named bool) string {
-	const override = "; name it to release it anyway"
 	switch {
 	case !s.Is(llmstatus.UpdatePending) && s.Condition(history.Condition).Reason != reasons.RolledBack:
 		return "nothing is held"
 	case named:
 		return ""
-	case names.OptedOut(s):
-		return "it has the annotation " + names.OptOutAnnotation + override
-	case reasons.LacksInput(s.Status.Conditions):
-		return "something that its pods were made from is missing" + override
-	case !s.Is(status.Ready):
-		return "it is not Ready" + override
+	}
+	if why := cluster.WhyNotAutomatic(s, s.Status.Conditions); why != "" {
+		return why + "; name it to release it anyway"
 	}
 	return ""
 }
@@ -130,7 +131,7 @@ func (s *session) release(ctx context.Context, c *cluster.Cluster, releases []*r
 		if r.Skipped == "" {
 			due = append(due, r)
 		} else {
-			out.Linef("%s %s in %s is skipped: %s", terminal.Neutral, r.service, r.Namespace, r.Skipped)
+			r.printSkipped(out)
 		}
 	}
 	now, atOnce := due, 1
@@ -145,6 +146,7 @@ func (s *session) release(ctx context.Context, c *cluster.Cluster, releases []*r
 		group.Go(func() error { return s.releaseOne(ctx, c, r, o) })
 	}
 	err := group.Wait()
+	due = slices.DeleteFunc(due, func(r *release) bool { return r.Skipped != "" })
 	if left := slices.DeleteFunc(slices.Clone(due), func(r *release) bool { return r.Released }); len(releases) == 0 {
 		out.Linef("No update is held.")
 	} else if len(left) > 0 && !o.dryRun {
@@ -161,6 +163,19 @@ func (s *session) releaseOne(ctx context.Context, c *cluster.Cluster, r *release
 	out := s.progress()
 	if o.dryRun {
 		out.Linef("%s %s in %s would be released", terminal.Neutral, r.service, r.Namespace)
+		return nil
+	}
+	// Its turn may come hours after the list was made.
+	switch current, err := c.Reread(ctx, r.service); {
+	case cluster.Absent(err):
+		r.Skipped = "it has been deleted"
+	case err != nil:
+		return err
+	default:
+		r.service, r.Skipped = current, whyNotRelease(current, r.named)
+	}
+	if r.Skipped != "" {
+		r.printSkipped(out)
 		return nil
 	}
 	if err := c.Annotate(ctx, r.service, names.RolloutAnnotation, new(time.Now().UTC().Format(time.RFC3339Nano))); err != nil {

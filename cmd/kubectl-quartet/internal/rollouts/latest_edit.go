@@ -60,6 +60,9 @@ func beforeLatestEdit(s *cluster.Service, modelRevisions, schedulerRevisions []h
 		return []history.Revision{*scheduler.before}, nil
 	case model.before == nil:
 		return nil, fmt.Errorf("%s has no earlier revision that rolled out", s)
+	case invalid && isPresent(s, model.last):
+		return nil, fmt.Errorf("what is invalid in %s is not among the fields that undo restores; correct it by hand. "+
+			"To undo the model's last edit, which restarts it, add --to-revision=%d", s, model.before.Number)
 	case restorable && order == 0:
 		return []history.Revision{*model.before, *scheduler.before}, nil
 	case !restorable && (order > 0 || (schedulerFails && !modelFails)):

@@ -51,6 +51,7 @@ func TestUndoTakesBackOnlyTheLatestEdit(t *testing.T) {
 		"the model's edit could not be rendered":     {[]edit{first}, []edit{first, {"now", 3, 2}}, llmstatus.WorkloadRolledOut, model},
 		"the scheduler's edit could not be rendered": {[]edit{first, {"now", 2, 1}}, []edit{first}, llmstatus.SchedulerRolledOut, scheduler},
 		"the scheduler's edit made the spec invalid": {[]edit{first, {"now", 2, 1}}, []edit{first}, llmstatus.WorkloadRolledOut, scheduler},
+		"another field made it invalid":              {[]edit{first, {"now", 2, 1}}, unedited, llmstatus.WorkloadRolledOut, rejection},
 		"neither has been edited":                    {unedited, unedited, "", "no earlier revision"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -26,6 +26,7 @@ import (
 
 // The steps that others ask about.
 const (
+	stepStop   = "stop-kserve"
 	stepCRDs   = "apply-crds"
 	stepVerify = "verify"
 )
@@ -39,7 +40,7 @@ func (t *Takeover) moveSteps(plan *Plan) []*Step {
 			write: deleteAll(k.Releases),
 		}),
 		onlyIf(len(k.unmigrated()) > 0, &Step{Name: "migrate-storage", Description: "Store every LLM service and config as v1alpha2", write: k.migrateStorage}),
-		{Name: "stop-kserve", Description: "Stop KServe" + scaling(k.Deployments), before: t.saveBaseline, write: k.stop, after: t.awaitKServeStopped},
+		{Name: stepStop, Description: "Stop KServe" + scaling(k.Deployments), before: t.saveBaseline, write: k.stop, after: t.awaitKServeStopped},
 		onlyIf(len(k.Webhooks) > 0, &Step{
 			Name: "delete-webhooks", Description: "Delete KServe's " + terminal.Count(len(k.Webhooks), "webhook configuration"), write: deleteAll(k.Webhooks),
 		}),

@@ -35,17 +35,8 @@ func (t *Takeover) survey(ctx context.Context, plan *Plan) (err error) {
 		return nil
 	}
 	plan.Steps = t.moveSteps(plan)
-	for _, check := range []func(context.Context, *Plan) error{t.checkQuartet, t.checkKServe, t.checkServices, t.checkOtherKinds} {
-		if err := check(ctx, plan); err != nil {
-			return err
-		}
-	}
-	if len(plan.Unmanaged) > 0 && !t.LeaveUnmanaged {
-		plan.block(Unmanaged, "nothing would reconcile %s once KServe stops; their pods would stay. Move or delete them, or accept that with --leave-unmanaged",
-			terminal.Count(len(plan.Unmanaged), "object"))
-	}
-	if len(plan.Blockers) > 0 {
-		return nil
+	if err := t.check(ctx, plan); err != nil || len(plan.Blockers) > 0 {
+		return err
 	}
 	// A missing permission or a rejection must not come to light after KServe has been stopped.
 	for _, step := range plan.Steps {
@@ -57,6 +48,20 @@ func (t *Takeover) survey(ctx context.Context, plan *Plan) (err error) {
 		}
 	}
 	return ctx.Err()
+}
+
+// check finds what must keep KServe from being stopped.
+func (t *Takeover) check(ctx context.Context, plan *Plan) error {
+	for _, check := range []func(context.Context, *Plan) error{t.checkQuartet, t.checkKServe, t.checkServices, t.checkOtherKinds} {
+		if err := check(ctx, plan); err != nil {
+			return err
+		}
+	}
+	if len(plan.Unmanaged) > 0 && !t.LeaveUnmanaged {
+		plan.block(Unmanaged, "nothing would reconcile %s once KServe stops; their pods would stay. Move or delete them, or accept that with --leave-unmanaged",
+			terminal.Count(len(plan.Unmanaged), "object"))
+	}
+	return nil
 }
 
 // checkQuartet does not ask for ready controllers, since none is ready while KServe runs.

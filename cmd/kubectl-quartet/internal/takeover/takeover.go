@@ -8,6 +8,7 @@ package takeover
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -125,7 +126,7 @@ func (t *Takeover) Prepare(ctx context.Context, action Action) (*Plan, error) {
 	}
 	switch action {
 	case Move:
-		t.planResume(plan)
+		err = t.planResume(ctx, plan)
 	case Undo:
 		err = t.planUndo(ctx, plan)
 	default:
@@ -137,12 +138,23 @@ func (t *Takeover) Prepare(ctx context.Context, action Action) (*Plan, error) {
 	return plan, err
 }
 
-func (t *Takeover) planResume(plan *Plan) {
+func (t *Takeover) planResume(ctx context.Context, plan *Plan) error {
 	if t.journal.has(Move, stepVerify) {
+		for _, kind := range cluster.Kinds {
+			if len(t.Installation.Controllers) > 0 && t.Installation.Runs(kind) && !slices.Contains(t.kserve.Kinds, kind.Kind) {
+				plan.block(OtherInProgress, "an earlier takeover left out the kind %s; end that one with --finish or --undo, and then take this kind over", kind.Kind)
+				return nil
+			}
+		}
 		plan.Note = "The takeover is complete. Run it with --finish once you will not go back, or with --undo to go back."
-		return
+		return nil
 	}
 	plan.Steps = t.moveSteps(plan)
+	// The cluster may have changed since the first run. Once KServe is stopped, the only way is onward.
+	if running, err := t.kserve.isRunning(ctx, t.Cluster); err != nil || !running || t.journal.has(Move, stepStop) {
+		return err
+	}
+	return t.check(ctx, plan)
 }
 
 // Run takes the steps that are not done, and calls done after each.
