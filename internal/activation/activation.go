@@ -98,6 +98,8 @@ type Orders struct {
 	Leaving bool `json:"leaving,omitempty"`
 	// Direct is set if requests go straight to the model's pods while those are ready.
 	Direct bool `json:"direct,omitempty"`
+	// Overdue is set while the model has had no ready pod for longer than a start may take.
+	Overdue bool `json:"overdue,omitempty"`
 	// Blind says why the model's load cannot be known, if that is so.
 	Blind string `json:"blind,omitempty"`
 	// Proven identifies the activator's own template, once that has had a ready pod.

@@ -13,12 +13,15 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/startup"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/pin"
 )
@@ -165,7 +168,7 @@ func (p *planner) facts(followed bool) facts {
 		f.replicas = ptr.Deref(*replicasOf(p.want), 0)
 	} else {
 		f.replicas, f.replacing = ptr.Deref(*replicasOf(p.live), 1), p.live.GetAnnotations()[pin.TemplateAnnotation] != template
-		f.model = evaluate(p.live)
+		f.model, f.deadline = evaluate(p.live), startDeadline(p.live)
 	}
 	return f
 }
@@ -243,6 +246,26 @@ func evaluate(workload client.Object) health.Workload {
 		return health.LeaderWorkerSet(set, nil, nil)
 	}
 	return health.Deployment(workload.(*appsv1.Deployment), health.Independent)
+}
+
+// startDeadline counts from when a workload became unavailable. Kubernetes applies its own deadline only to a rollout.
+func startDeadline(workload client.Object) time.Time {
+	var since metav1.Time
+	allowed := startup.ProgressDeadline(&servingPod(workload).Spec)
+	switch w := workload.(type) {
+	case *appsv1.Deployment:
+		if c := health.DeploymentCondition(w, appsv1.DeploymentAvailable); c.Status == corev1.ConditionFalse {
+			since, allowed = c.LastTransitionTime, cmp.Or(w.Spec.ProgressDeadlineSeconds, allowed)
+		}
+	case *lwsv1.LeaderWorkerSet:
+		if c := meta.FindStatusCondition(w.Status.Conditions, string(lwsv1.LeaderWorkerSetAvailable)); c != nil && c.Status == metav1.ConditionFalse {
+			since = c.LastTransitionTime
+		}
+	}
+	if since.IsZero() {
+		return time.Time{}
+	}
+	return since.Add(time.Duration(*allowed) * time.Second)
 }
 
 // servingPod returns the template of the workload's pods that take requests.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/shared/children"
 )
 
 // recheckPods is how often a service is reconciled while one of its activator's pods is terminating, or none
@@ -33,6 +34,8 @@ type facts struct {
 	model          health.Workload
 	replicas       int32
 	replacing      bool
+	// deadline is when a model without a ready pod should have had one. It is zero if that is not known.
+	deadline time.Time
 	// followed is set while the workload that passes its requests to this one is starting.
 	followed bool
 
@@ -86,6 +89,9 @@ func decide(f facts) decision {
 	d.Joining = alone && f.replacing && f.model.HasReadyPod && reliable && f.activator.Problem == nil && !joined
 	if !d.Asleep {
 		d.replicas, d.recheckAfter = f.count(reliable)
+	}
+	if left := f.deadline.Sub(f.now); !f.deadline.IsZero() && !d.Asleep && !f.model.HasReadyPod {
+		d.Overdue, d.recheckAfter = left <= 0, children.Soonest(d.recheckAfter, max(left, 0))
 	}
 	if len(f.terminating) > 0 || !f.activator.HasReadyPod {
 		d.recheckAfter = recheckPods

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/health"
@@ -140,4 +142,16 @@ func TestReportsOfPodsThatHaveGoneCannotWakeTheModelLater(t *testing.T) {
 	d := decide(awake(idle, joined, func(f *facts) { f.Reports["killed"] = activation.Report{} }))
 	stored := activation.Read(map[string]string{activation.OrdersKey: activation.Encode(d.Orders), activation.ReportPrefix + "killed": "{}"})
 	NewWithT(t).Expect([]bool{stored.Orders.Asleep, stored.Reports.Busy()}).To(Equal([]bool{true, false}))
+}
+
+func TestAWakeThatPassesItsDeadlineNoLongerCountsAsServing(t *testing.T) {
+	g, waking := NewWithT(t), &appsv1.Deployment{Spec: appsv1.DeploymentSpec{ProgressDeadlineSeconds: new(int32(600))}}
+	for age, serves := range map[time.Duration]bool{9 * time.Minute: true, 11 * time.Minute: false} {
+		waking.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentAvailable, Status: "False", LastTransitionTime: metav1.NewTime(now.Add(-age))}}
+		f := awake(joined, func(f *facts) { f.model, f.deadline = health.Workload{Current: true}, startDeadline(waking) })
+		d := decide(f)
+		f.Orders = d.Orders
+		g.Expect(f.Health(f.model).Serving).To(Equal(serves))
+		g.Expect(d.recheckAfter).To(Equal(max(10*time.Minute-age, 0)))
+	}
 }

@@ -6,10 +6,13 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
 )
@@ -219,6 +222,29 @@ var _ = Describe("A promoted canary", func() {
 		env.Patch(service, `metadata: {annotations: {serving.kserve.io/stop: null}}`)
 		Expect(kubeService("m-predictor").Spec.Selector).To(HaveKeyWithValue("app", "isvc.m-v2-predictor"))
 	})
+
+	DescribeTable("is not scaled down by its autoscaler before it has taken over", func(class string) {
+		env.SetConfig("ingress", useGateway)
+		service := create(sklearn("m").Annotation("serving.kserve.io/autoscalerClass", class).Spec(`predictor: {minReplicas: 1, maxReplicas: 6}`).
+			Spec(`canary: [{trafficPercent: 10, predictor: {name: v2, model: {modelFormat: {name: sklearn}}}}]`))
+		markAvailable("m-predictor", "m-v2-predictor")
+		env.Patch(fixture.Deployment.Named(ns, "m-predictor"), `spec: {replicas: 4}`)
+		markAvailable("m-predictor")
+		controller.AwaitIdle()
+		minimum := func() int32 {
+			if class == "hpa" {
+				return *testenv.Await[autoscalingv2.HorizontalPodAutoscaler](env, ns, "m-v2-predictor").Spec.MinReplicas
+			}
+			return activation.Read(testenv.Await[coordinationv1.Lease](env, ns, "m-v2-predictor-activator").Annotations).Orders.Min
+		}
+
+		env.Patch(service, `spec: {canary: null, predictor: {name: v2}}`)
+		Eventually(deployment).WithArguments("m-v2-predictor").Should(HaveField("Spec.Replicas", HaveValue(BeEquivalentTo(4))))
+		Eventually(minimum).Should(BeEquivalentTo(4))
+		markAvailable("m-v2-predictor")
+		env.AwaitGone(fixture.Deployment.Named(ns, "m-predictor"))
+		Eventually(minimum).Should(BeEquivalentTo(1))
+	}, Entry(nil, "hpa"), Entry(nil, "requests"))
 
 	It("keeps its pods and the address, though only its runtime differs", func() {
 		env.SetConfig("ingress", useGateway)

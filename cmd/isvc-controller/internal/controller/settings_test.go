@@ -233,6 +233,11 @@ func TestSettingsReachTheLastDeployment(t *testing.T) {
 				servingRuntime(`containers: [{name: kserve-container, image: "rocm/vllm:1"}]`), "{name: own}", "{name: own, annotations: {serving.kserve.io/server-type: vllmserver}}", 1),
 			image, "rocm/vllm",
 		},
+		"a canary's size follows Knative's minimum": {
+			service(`predictor: {`+model+`}, canary: [{trafficPercent: 50, predictor: {name: c, `+model+`}}]`,
+				`annotations: {serving.kserve.io/autoscalerClass: requests, autoscaling.knative.dev/min-scale: "10"}`),
+			func(d *appsv1.Deployment) any { return *d.Spec.Replicas }, int32(5),
+		},
 		"the mp backend has a node for each stage": {
 			service(`predictor: {`+model+`, workerSpec: {pipelineParallelSize: 3, tensorParallelSize: 4}}`, noScaler) +
 				servingRuntime(`annotations: {multinode/executor-backend: mp}, workerSpec: {`+server+`}, `+server),
@@ -245,7 +250,10 @@ func TestSettingsReachTheLastDeployment(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			rendered, err := renderText(t, tc.input)
 			must(t, err)
-			deployments := slices.DeleteFunc(rendered.Objects, func(obj client.Object) bool { _, is := obj.(*appsv1.Deployment); return !is })
+			deployments := slices.DeleteFunc(rendered.Objects, func(obj client.Object) bool {
+				_, is := obj.(*appsv1.Deployment)
+				return !is || strings.HasSuffix(obj.GetName(), "-activator")
+			})
 			if diff := cmp.Diff(tc.want, tc.get(deployments[len(deployments)-1].(*appsv1.Deployment))); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
+	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/autoscale"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/shared/names"
@@ -18,6 +20,16 @@ import (
 func (l Live) Activators() autoscale.Live { return autoscale.Live{Children: l.Children, Pods: l.Pods} }
 
 func activatorOf(workload string) string { return names.Child(workload, "-activator") }
+
+// requestSettings is nil for a component that does not scale on requests.
+func (r *renderer) requestSettings(c *isvc.Component) *activation.Settings {
+	if c.Requests == nil {
+		return nil
+	}
+	settings := *c.Requests
+	settings.Min = max(scaling.Relieved(settings.Min, r.relieved(c)), r.floors[c.Name])
+	return &settings
+}
 
 // scaleOnRequests takes a plan whose workloads and Services are complete.
 func (r *renderer) scaleOnRequests() {
@@ -31,7 +43,7 @@ func (r *renderer) scaleOnRequests() {
 	for _, c := range slices.Backward(r.Service.Stable()) {
 		t := autoscale.Target{
 			Name: activatorOf(c.Name), Labels: map[string]string{isvc.NameLabel: r.Service.Name, isvc.ComponentLabel: string(c.Type)},
-			Settings: c.Requests, Workload: c.Name, Service: c.Name, Models: []string{r.Service.Name},
+			Settings: r.requestSettings(c), Workload: c.Name, Service: c.Name, Models: []string{r.Service.Name},
 		}
 		if len(r.OpenAI.Models) > 0 {
 			t.Models = r.OpenAI.Models

@@ -96,6 +96,8 @@ type renderer struct {
 	// predictorHost is how other components call the predictor. ClusterIP is its Service's, once that is known.
 	predictorHost string
 	clusterIP     *string
+	// floors has the size that a component must keep while it takes over from another.
+	floors map[string]int32
 }
 
 // Render plans a service's children, given which of its components are ready, by name.
@@ -107,7 +109,7 @@ func Render(o *Observed, ready map[string]bool) (*Plan, error) {
 		return &Plan{}, nil
 	}
 	r := &renderer{
-		Observed: o, ready: ready, frozen: map[string]bool{}, exposure: o.Exposure(),
+		Observed: o, ready: ready, frozen: map[string]bool{}, floors: map[string]int32{}, exposure: o.Exposure(),
 		services: map[string]*corev1.Service{}, pods: map[string]*corev1.PodSpec{},
 		Plan: &Plan{Pending: map[string][]string{}, Served: map[string]string{}, Steps: map[string]rolling.Result{}, Address: o.predictorAddress()},
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
@@ -99,19 +100,25 @@ func (r *renderer) workload(p *pinned, d *appsv1.Deployment) *rolling.Workload {
 	return w
 }
 
-// takeOverReplicas gives a promoted canary the size of the predictor that it replaces. Its autoscaler
-// would do so only after the requests have moved.
+// takeOverReplicas gives a promoted canary the size of the predictor that it replaces. Its autoscaler would do so
+// only after the requests have moved, and until then would take the replicas away, so that size is its minimum.
 func (r *renderer) takeOverReplicas(p *pinned, old *appsv1.Deployment) {
 	c, live := p.Component, r.Deployment(p.Main.Name)
 	if live == nil || p.Main.Spec.Replicas != nil {
 		return
 	}
-	least := ptr.Deref(c.MinReplicas, 1)
+	least := scaling.Minimum(c)
 	size := max(ptr.Deref(old.Spec.Replicas, 1), ptr.Deref(live.Spec.Replicas, 1))
 	if len(p.scalers) > 0 {
 		size = min(size, max(ptr.Deref(c.MaxReplicas, 0), least, 1))
+	} else if c.Requests != nil && c.Requests.Max > 0 {
+		size = min(size, c.Requests.Max)
 	}
-	p.Main.Spec.Replicas = new(max(size, least))
+	size = max(size, least)
+	p.Main.Spec.Replicas, r.floors[c.Name] = &size, size
+	for _, scaler := range p.scalers {
+		scaling.RaiseMinimum(scaler, size)
+	}
 }
 
 // unwanted returns the live Deployments of the components that the spec no longer has.

@@ -10,6 +10,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -99,7 +100,7 @@ func UsesKEDA(annotations map[string]string) bool {
 
 // CanaryReplicas is a canary's fixed size.
 func CanaryReplicas(s *isvc.Service, canary *isvc.Component) int32 {
-	share := (int64(ptr.Deref(s.Predictor().MinReplicas, 1))*int64(canary.Canary.Percent) + 99) / 100
+	share := (int64(Minimum(s.Predictor()))*int64(canary.Canary.Percent) + 99) / 100
 	return max(ptr.Deref(canary.MinReplicas, int32(share)), 1)
 }
 
@@ -113,10 +114,31 @@ func (in Input) canary(class string) Plan {
 	return plan
 }
 
-func (in Input) least() int32 {
-	least := ptr.Deref(in.Component.MinReplicas, 1)
-	return max(least-in.Relieved, min(least, 1))
+// Minimum is a component's own, which for the class requests may come from Knative's annotations.
+func Minimum(c *isvc.Component) int32 {
+	if c.Requests != nil {
+		return c.Requests.Min
+	}
+	return ptr.Deref(c.MinReplicas, 1)
 }
+
+// Relieved lowers a minimum by the replicas of canaries, but not to zero.
+func Relieved(least, canaries int32) int32 { return max(least-canaries, min(least, 1)) }
+
+// RaiseMinimum takes any of a Plan's objects.
+func RaiseMinimum(scaler client.Object, least int32) {
+	switch s := scaler.(type) {
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		s.Spec.MinReplicas = new(max(*s.Spec.MinReplicas, least))
+	case *unstructured.Unstructured:
+		if own, found, _ := unstructured.NestedInt64(s.Object, "spec", "minReplicaCount"); found {
+			// The field exists, so it can be set.
+			_ = unstructured.SetNestedField(s.Object, max(own, int64(least)), "spec", "minReplicaCount")
+		}
+	}
+}
+
+func (in Input) least() int32 { return Relieved(Minimum(in.Component), in.Relieved) }
 
 func (in Input) most(least int32) int32 { return max(ptr.Deref(in.Component.MaxReplicas, 0), least, 1) }
 

@@ -150,20 +150,22 @@ func MemberOf(service *unstructured.Unstructured) Member {
 	}
 	m.Private = visibility.Decide(service, stored.Annotations, len(Gateways(service)) > 0).Private
 	// A member that sleeps or is waking keeps its share, since its activator holds the requests.
-	asleep := status.IsTrue(stored.Conditions, reasons.AsleepCondition) &&
-		(status.IsTrue(stored.Conditions, llmstatus.WorkloadsReady) || onlyAnEditFails(stored, llmstatus.WorkloadLeaves))
+	holds := status.IsTrue(stored.Conditions, reasons.AsleepCondition)
+	asleep := holds && (status.IsTrue(stored.Conditions, llmstatus.WorkloadsReady) || onlyAnEditFails(stored, llmstatus.WorkloadLeaves))
 	if stored.Annotations[keys.AddingPrefill] != "" {
 		// It serves without that until the rollout has ended.
 		workloads.Prefill = nil
 	}
-	m.Serving = workloads.Primary != nil && (asleep || (serves(workloads.Primary) && serves(workloads.Prefill)))
+	answers := workloads.Primary != nil && (asleep || (serves(workloads.Primary) && serves(workloads.Prefill)))
+	// One that waits for a node is still better than no member with a weight.
+	m.Serving = answers || (holds && workloads.Primary != nil)
 	m.PickerDown = !serves(workloads.Scheduler)
 	routed := status.IsTrue(stored.Conditions, llmstatus.RouterReady)
 	if last := m.lastBackend(stored); !routed && last != nil && onlyAnEditFails(stored, llmstatus.RouterLeaves) {
 		// Its route and its picker stay as they were, so it keeps the share that it had.
 		routed, m.SkipsPool = true, m.Pool != "" && (last.Kind != route.KindPool || last.Name != m.Pool)
 	}
-	m.Routable = routed && m.Serving && !m.PickerDown
+	m.Routable = routed && answers && !m.PickerDown
 	return m
 }
 

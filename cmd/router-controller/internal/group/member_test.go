@@ -1,6 +1,7 @@
 package group
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -90,6 +91,16 @@ func TestAMemberKeepsItsShareWhileAnEditIsNotApplied(t *testing.T) {
 				t.Errorf("its share is on %q, want %q", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestAMemberThatWaitsForANodeKeepsItsShareBesideOneWithNoWeight(t *testing.T) {
+	m := MemberOf(service().Spec("router: {route: {group: g, weight: 100}}").Merge(`status: {workloads: {primary: {readyReplicas: 0}}, conditions: [
+		{type: RouterReady, status: "True"}, {type: Asleep, status: "True"}, {type: MainWorkloadReady, status: "False", reason: Unschedulable}]}`).Obj())
+	trial := Member{Name: "trial", Claim: m.Claim, Routable: true, Serving: true}
+	trial.Weight = 0
+	if shares := sharesIn(trial, []Member{m}, false); !slices.ContainsFunc(shares, func(s route.Share) bool { return s.Weight == 100 }) {
+		t.Errorf("the shares are %v", shares)
 	}
 }
 
