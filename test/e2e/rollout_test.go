@@ -216,6 +216,26 @@ var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 		traffic.ExpectLossless("an edit of three replicas on three GPUs")
 	})
 
+	It("keeps a pod when a scaler shrinks a service that is making room", func(ctx SpecContext) {
+		m := newLightModel(2, 2)
+		scaled := func(version, startDelay string) *fixture.Builder {
+			return withPod(m.spec(version).Spec("replicas: null"), "{containers: [{name: main, env: [{name: START_DELAY, value: %s}]}]}", startDelay)
+		}
+		scale := func(replicas string) {
+			harness.Kubectl("scale", "--namespace", m.namespace, "deployment/chat-kserve", "--replicas", replicas)
+		}
+		harness.AwaitRolledOut(m.start(scaled("v1", "0s")).service, 1)
+		scale("2")
+		harness.AwaitRolledOut(m.service, 2)
+		traffic := m.traffic(ctx)
+		harness.SetSpec(m.service, scaled("v2", "30s"))
+		Eventually(harness.Pods).WithArguments(m.namespace).Should(ContainElement(HaveField("DeletionTimestamp", Not(BeNil()))))
+
+		scale("1")
+		traffic.AwaitVersion("v2")
+		traffic.ExpectLossless("a scale-down while room is made")
+	})
+
 	It("keeps the only replica on the only GPU, and rolls a crash back", func(ctx SpecContext) {
 		m := newLightModel(1, 1)
 		harness.AwaitRolledOut(m.start(m.spec("v1")).service, 1)
