@@ -13,8 +13,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
@@ -168,7 +166,7 @@ func (p *planner) facts(followed bool) facts {
 		f.replicas = ptr.Deref(*replicasOf(p.want), 0)
 	} else {
 		f.replicas, f.replacing = ptr.Deref(*replicasOf(p.live), 1), p.live.GetAnnotations()[pin.TemplateAnnotation] != template
-		f.model, f.deadline = evaluate(p.live), startDeadline(p.live)
+		f.model, f.deadline = evaluate(p.live), startDeadline(p.live, p.owner.Pods)
 	}
 	return f
 }
@@ -248,24 +246,21 @@ func evaluate(workload client.Object) health.Workload {
 	return health.Deployment(workload.(*appsv1.Deployment), health.Independent)
 }
 
-// startDeadline counts from when a workload became unavailable. Kubernetes applies its own deadline only to a rollout.
-func startDeadline(workload client.Object) time.Time {
-	var since metav1.Time
-	allowed := startup.ProgressDeadline(&servingPod(workload).Spec)
-	switch w := workload.(type) {
-	case *appsv1.Deployment:
-		if c := health.DeploymentCondition(w, appsv1.DeploymentAvailable); c.Status == corev1.ConditionFalse {
-			since, allowed = c.LastTransitionTime, cmp.Or(w.Spec.ProgressDeadlineSeconds, allowed)
-		}
-	case *lwsv1.LeaderWorkerSet:
-		if c := meta.FindStatusCondition(w.Status.Conditions, string(lwsv1.LeaderWorkerSetAvailable)); c != nil && c.Status == metav1.ConditionFalse {
-			since = c.LastTransitionTime
+// startDeadline counts from when the last of a workload's pods was created or stopped being ready. It is zero without a
+// pod. Kubernetes applies its own deadline only to a rollout.
+func startDeadline(workload client.Object, pods []corev1.Pod) (deadline time.Time) {
+	template := servingPod(workload)
+	seconds := startup.ProgressDeadline(&template.Spec)
+	if d, ok := workload.(*appsv1.Deployment); ok {
+		seconds = cmp.Or(d.Spec.ProgressDeadlineSeconds, seconds)
+	}
+	for _, pod := range pods {
+		since := cmp.Or(health.PodCondition(&pod, corev1.PodReady).LastTransitionTime, pod.CreationTimestamp)
+		if at := since.Add(time.Duration(*seconds) * time.Second); hasLabels(pod.Labels, template.Labels) && !health.PodReady(&pod) && at.After(deadline) {
+			deadline = at
 		}
 	}
-	if since.IsZero() {
-		return time.Time{}
-	}
-	return since.Add(time.Duration(*allowed) * time.Second)
+	return deadline
 }
 
 // servingPod returns the template of the workload's pods that take requests.

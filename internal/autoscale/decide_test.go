@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/internal/activation"
@@ -147,8 +148,8 @@ func TestReportsOfPodsThatHaveGoneCannotWakeTheModelLater(t *testing.T) {
 func TestAWakeThatPassesItsDeadlineNoLongerCountsAsServing(t *testing.T) {
 	g, waking := NewWithT(t), &appsv1.Deployment{Spec: appsv1.DeploymentSpec{ProgressDeadlineSeconds: new(int32(600))}}
 	for age, serves := range map[time.Duration]bool{9 * time.Minute: true, 11 * time.Minute: false} {
-		waking.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentAvailable, Status: "False", LastTransitionTime: metav1.NewTime(now.Add(-age))}}
-		f := awake(joined, func(f *facts) { f.model, f.deadline = health.Workload{Current: true}, startDeadline(waking) })
+		pods := []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(now.Add(-age))}}}
+		f := awake(joined, func(f *facts) { f.model, f.deadline = health.Workload{Current: true}, startDeadline(waking, pods) })
 		d := decide(f)
 		f.Orders = d.Orders
 		g.Expect(f.Health(f.model).Serving).To(Equal(serves))

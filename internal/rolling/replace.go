@@ -77,22 +77,24 @@ func (e *engine) loweredPredecessors() bool {
 
 // predecessors returns the workload as one, unless it has no pod that is worth keeping.
 func (e *engine) predecessors(w workload) []*predecessor {
-	p := &predecessor{workload: w, replicas: replicasOf(w), original: replicasOf(w), pods: podsOf(w, e.Pods)}
+	p := &predecessor{workload: w, replicas: replicasOf(w), original: OriginalReplicas(w.object()), pods: podsOf(w, e.Pods)}
 	_, p.ready = w.counts()
 	if IsKeeper(w.object()) {
 		// Its status shows the pods only once it has adopted them.
 		p.ready = readyPods(p.pods)
 	}
 	marked := progressOf(w)
-	if marked != nil && marked.Replicas != nil {
-		p.original = *marked.Replicas
-	}
 	kept := marked != nil && marked.Replicas != nil && marked.Since.IsZero()
 	if w.GetDeletionTimestamp() != nil || (p.ready == 0 && !kept) {
 		return nil
 	}
 	e.plan.Replacing = true
 	return []*predecessor{p}
+}
+
+// OriginalReplicas is how many a workload had before a rollout scaled it down.
+func OriginalReplicas(live client.Object) int32 {
+	return ptr.Deref(ptr.Deref(progressOf(wrap(live)), progress{}).Replicas, Replicas(live))
 }
 
 func keeperID(name string) string { return pinrecord.Digest([]byte(name))[:12] }
@@ -135,11 +137,7 @@ func newKeeper(of workload) workload {
 	keeper := ownCopy(of).object().(*appsv1.Deployment)
 	keeper.Name = names.Child(of.GetName(), "-old-"+keeperID(labels.FormatLabels(of.selector()))[:6])
 	keeper.Labels[keeperLabel], keeper.Spec.Paused = keeperID(of.GetName()), true
-	marked := &progress{Replicas: new(replicasOf(of))}
-	if was := progressOf(of); was != nil && was.Replicas != nil {
-		marked.Replicas = was.Replicas
-	}
-	marked.store(deployment{keeper})
+	(&progress{Replicas: new(OriginalReplicas(of.object()))}).store(deployment{keeper})
 	return deployment{keeper}
 }
 

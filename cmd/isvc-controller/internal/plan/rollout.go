@@ -114,10 +114,10 @@ func (r *renderer) takeOverReplicas(p *pinned, old *appsv1.Deployment) {
 	} else if c.Requests != nil && c.Requests.Max > 0 {
 		size = min(size, c.Requests.Max)
 	}
-	size = max(size, least)
-	p.Main.Spec.Replicas, r.floors[c.Name] = &size, size
+	// What the autoscaler adds beyond the old size, it may also take away.
+	p.Main.Spec.Replicas, r.floors[c.Name] = new(max(size, least)), max(min(size, rolling.OriginalReplicas(old)), least)
 	for _, scaler := range p.scalers {
-		scaling.RaiseMinimum(scaler, size)
+		scaling.RaiseMinimum(scaler, r.floors[c.Name])
 	}
 }
 

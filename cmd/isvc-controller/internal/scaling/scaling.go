@@ -125,15 +125,17 @@ func Minimum(c *isvc.Component) int32 {
 // Relieved lowers a minimum by the replicas of canaries, but not to zero.
 func Relieved(least, canaries int32) int32 { return max(least-canaries, min(least, 1)) }
 
-// RaiseMinimum takes any of a Plan's objects.
+// RaiseMinimum raises the maximum too where that is lower. It takes any of a Plan's objects.
 func RaiseMinimum(scaler client.Object, least int32) {
 	switch s := scaler.(type) {
 	case *autoscalingv2.HorizontalPodAutoscaler:
-		s.Spec.MinReplicas = new(max(*s.Spec.MinReplicas, least))
+		s.Spec.MinReplicas, s.Spec.MaxReplicas = new(max(*s.Spec.MinReplicas, least)), max(s.Spec.MaxReplicas, least)
 	case *unstructured.Unstructured:
-		if own, found, _ := unstructured.NestedInt64(s.Object, "spec", "minReplicaCount"); found {
-			// The field exists, so it can be set.
-			_ = unstructured.SetNestedField(s.Object, max(own, int64(least)), "spec", "minReplicaCount")
+		for _, field := range []string{"minReplicaCount", "maxReplicaCount"} {
+			if own, found, _ := unstructured.NestedInt64(s.Object, "spec", field); found {
+				// The field exists, so it can be set.
+				_ = unstructured.SetNestedField(s.Object, max(own, int64(least)), "spec", field)
+			}
 		}
 	}
 }

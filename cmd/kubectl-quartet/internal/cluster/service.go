@@ -19,10 +19,8 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/claims/modelname"
 	"github.com/quartet-serving/quartet/internal/history"
-	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/internal/spelling"
 	"github.com/quartet-serving/quartet/shared/api"
-	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/status"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
@@ -160,21 +158,6 @@ func (c *Cluster) Services(ctx context.Context, opts ...client.ListOption) ([]*S
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 	})
 	return all, nil
-}
-
-// WhyNotAutomatic says why automatic updates pass over a service with these conditions, or nothing.
-func WhyNotAutomatic(service client.Object, conditions []api.Condition) string {
-	switch {
-	case names.OptedOut(service):
-		return "it has the annotation " + names.OptOutAnnotation
-	case reasons.LacksInput(conditions):
-		return "something that its pods were made from is missing"
-	case !reasons.Up(conditions):
-		return "it is not Ready"
-	case reasons.AnyPodsFail(conditions):
-		return "some of its pods fail"
-	}
-	return ""
 }
 
 // Reread returns the service as it is now.

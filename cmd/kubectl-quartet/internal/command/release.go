@@ -112,14 +112,20 @@ func (s *session) selected(ctx context.Context, c *cluster.Cluster, chosen selec
 
 // whyNotRelease follows the rules of automatic updates for a service that the user has not named.
 func whyNotRelease(s *cluster.Service, named bool) string {
+	const override = "; name it to release it anyway"
 	switch {
 	case !s.Is(llmstatus.UpdatePending) && s.Condition(history.Condition).Reason != reasons.RolledBack:
 		return "nothing is held"
 	case named:
 		return ""
-	}
-	if why := cluster.WhyNotAutomatic(s, s.Status.Conditions); why != "" {
-		return why + "; name it to release it anyway"
+	case names.OptedOut(s):
+		return "it has the annotation " + names.OptOutAnnotation + override
+	case reasons.LacksInput(s.Status.Conditions):
+		return "something that its pods were made from is missing" + override
+	case !reasons.Up(s.Status.Conditions):
+		return "it is not Ready" + override
+	case reasons.AnyPodsFail(s.Status.Conditions):
+		return "some of its pods fail" + override
 	}
 	return ""
 }

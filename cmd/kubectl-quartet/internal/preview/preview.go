@@ -109,10 +109,9 @@ func (p Previewer) plan(ctx context.Context, applied []*unstructured.Unstructure
 	}
 	seen := &optOuts{}
 	config := p.overlaid(applied, func(s *cluster.Service) {
-		conditions := slices.Clone(s.Status.Conditions)
 		forgetVerdicts(s)
 		editService(s)
-		seen.note(s, conditions)
+		seen.note(s)
 	})
 	options := app.PlanOptions{Scope: p.Installation.Scope(), KServeNamespace: p.Installation.KServeNamespace(), Diff: p.Diff}
 	var plans []*plan

@@ -48,7 +48,7 @@ func (s Service) printHeld(out *terminal.Printer) {
 		out.Paragraph("  ", terminal.Yellow.Of("held     "), s.Held)
 	}
 	if s.Automatic {
-		out.Linef("  The update policy is Automatic, so this will be released and the pods will restart.")
+		out.Linef("  The update policy is Automatic, so this will be released and the pods will restart. That waits until the service is Ready.")
 	} else {
 		out.Linef("  To restart the pods with this: kubectl quartet rollout release %s -n %s", s.ServiceKind().Ref(s.Name), s.Namespace)
 	}

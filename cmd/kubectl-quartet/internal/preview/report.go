@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/cluster"
-	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/dryrun"
+	"github.com/quartet-serving/quartet/shared/names"
 )
 
 // Report is the plans of all controllers as one. Its JSON form is an interface.
@@ -119,8 +119,8 @@ func union[T comparable](all, more []T) []T {
 // optOuts collects the services that automatic updates leave alone, as the controllers read them.
 type optOuts struct{ keys sync.Map }
 
-func (o *optOuts) note(s *cluster.Service, conditions []api.Condition) {
-	if cluster.WhyNotAutomatic(s, conditions) != "" {
+func (o *optOuts) note(s *cluster.Service) {
+	if names.OptedOut(s) {
 		o.keys.Store(key{s.Kind.Kind, s.GetNamespace(), s.GetName()}, true)
 	}
 }

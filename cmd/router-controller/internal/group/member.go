@@ -126,6 +126,8 @@ type Member struct {
 	Routable bool
 	// Serving means that its model pods would answer, and PickerDown that its scheduler would not.
 	Serving, PickerDown bool
+	// Holds means that its activator holds requests, even if its pods wait for a node.
+	Holds bool
 	// SkipsPool means that its share stays on its workload Service, because the edit that brings its pool is not applied.
 	SkipsPool bool
 	// Pool is empty without a scheduler. Managed is false for a pool of the user's own.
@@ -150,22 +152,20 @@ func MemberOf(service *unstructured.Unstructured) Member {
 	}
 	m.Private = visibility.Decide(service, stored.Annotations, len(Gateways(service)) > 0).Private
 	// A member that sleeps or is waking keeps its share, since its activator holds the requests.
-	holds := status.IsTrue(stored.Conditions, reasons.AsleepCondition)
-	asleep := holds && (status.IsTrue(stored.Conditions, llmstatus.WorkloadsReady) || onlyAnEditFails(stored, llmstatus.WorkloadLeaves))
+	m.Holds = status.IsTrue(stored.Conditions, reasons.AsleepCondition)
+	asleep := m.Holds && (status.IsTrue(stored.Conditions, llmstatus.WorkloadsReady) || onlyAnEditFails(stored, llmstatus.WorkloadLeaves))
 	if stored.Annotations[keys.AddingPrefill] != "" {
 		// It serves without that until the rollout has ended.
 		workloads.Prefill = nil
 	}
-	answers := workloads.Primary != nil && (asleep || (serves(workloads.Primary) && serves(workloads.Prefill)))
-	// One that waits for a node is still better than no member with a weight.
-	m.Serving = answers || (holds && workloads.Primary != nil)
+	m.Serving = workloads.Primary != nil && (asleep || (serves(workloads.Primary) && serves(workloads.Prefill)))
 	m.PickerDown = !serves(workloads.Scheduler)
 	routed := status.IsTrue(stored.Conditions, llmstatus.RouterReady)
 	if last := m.lastBackend(stored); !routed && last != nil && onlyAnEditFails(stored, llmstatus.RouterLeaves) {
 		// Its route and its picker stay as they were, so it keeps the share that it had.
 		routed, m.SkipsPool = true, m.Pool != "" && (last.Kind != route.KindPool || last.Name != m.Pool)
 	}
-	m.Routable = routed && answers && !m.PickerDown
+	m.Routable = routed && m.Serving && !m.PickerDown
 	return m
 }
 

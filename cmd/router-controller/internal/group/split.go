@@ -94,16 +94,21 @@ func Divide(in Input) Split {
 	return split
 }
 
-// able returns the candidates that are ready. If none of those takes traffic, any with a ready model pod is
-// better than failing every request. With no such pod in the group, a rule still needs a backend, and the
+// able returns the candidates that are ready. If none of those takes traffic, any with a ready model pod, or else an
+// activator that holds requests, is better than failing every request. With neither in the group, a rule still needs a backend, and the
 // service's own is the only one that its readiness may depend on.
 func (in Input) able(candidates []seat) []seat {
 	ready := slices.DeleteFunc(slices.Clone(candidates), func(s seat) bool { return !s.Routable })
 	serving := slices.DeleteFunc(slices.Clone(candidates), func(s seat) bool { return !s.Routable && !s.Serving })
+	holding := slices.DeleteFunc(slices.Clone(candidates), func(s seat) bool { return !s.Routable && !s.Serving && !s.Holds })
 	switch {
 	case slices.ContainsFunc(ready, weighted):
 		return ready
-	case slices.ContainsFunc(serving, weighted), len(ready) == 0 && len(serving) > 0:
+	case slices.ContainsFunc(serving, weighted):
+		return serving
+	case slices.ContainsFunc(holding, weighted):
+		return holding
+	case len(ready) == 0 && len(serving) > 0:
 		return serving
 	case len(ready) > 0:
 		return ready
