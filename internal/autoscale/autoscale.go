@@ -255,7 +255,7 @@ func startDeadline(workload client.Object, pods []corev1.Pod) (deadline time.Tim
 		seconds = cmp.Or(d.Spec.ProgressDeadlineSeconds, seconds)
 	}
 	for _, pod := range pods {
-		since := cmp.Or(health.PodCondition(&pod, corev1.PodReady).LastTransitionTime, pod.CreationTimestamp)
+		since := health.PodConditionSince(&pod, corev1.PodReady)
 		if at := since.Add(time.Duration(*seconds) * time.Second); hasLabels(pod.Labels, template.Labels) && !health.PodReady(&pod) && at.After(deadline) {
 			deadline = at
 		}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -37,6 +38,11 @@ func PodCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1
 		}
 	}
 	return corev1.PodCondition{}
+}
+
+// PodConditionSince returns a condition's last transition, or the pod's creation if it is not reported.
+func PodConditionSince(pod *corev1.Pod, conditionType corev1.PodConditionType) time.Time {
+	return cmp.Or(PodCondition(pod, conditionType).LastTransitionTime, pod.CreationTimestamp).Time
 }
 
 // PodReady reports whether a pod's Ready condition is True, as it may still be while the pod terminates.

@@ -191,10 +191,7 @@ func (e *engine) overdue(u *unit) bool {
 	return e.passed(last.Add(e.deadline(u)))
 }
 
-// placedAt is a pod's creation while it has no node.
-func placedAt(pod corev1.Pod) time.Time {
-	return cmp.Or(health.PodCondition(&pod, corev1.PodScheduled).LastTransitionTime, pod.CreationTimestamp).Time
-}
+func placedAt(pod corev1.Pod) time.Time { return health.PodConditionSince(&pod, corev1.PodScheduled) }
 
 func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 

@@ -36,7 +36,7 @@ func (e *engine) shortageOf(u *unit) *shortage {
 	var found *shortage
 	for _, pod := range u.newPods() {
 		c := health.PodCondition(&pod, corev1.PodScheduled)
-		since := cmp.Or(c.LastTransitionTime, pod.CreationTimestamp).Time
+		since := placedAt(pod)
 		if !terminating(pod) && c.Status == corev1.ConditionFalse && crowded.MatchString(c.Message) && (found == nil || since.Before(found.since)) {
 			found = &shortage{since: since, cause: quotation(health.Pod(&pod))}
 		}

@@ -47,6 +47,8 @@ const (
 	Port = 8000
 	// MainContainer is the model server, and also the endpoint picker and the tokenizer in their pods.
 	MainContainer = "main"
+	// SidecarContainer is the init container in front of a decode server.
+	SidecarContainer = "llm-d-routing-sidecar"
 	// ModelRoutingAnnotation is the key in spec.annotations that asks the router to match on the model's name.
 	ModelRoutingAnnotation = "serving.kserve.io/model-based-routing-enabled"
 )

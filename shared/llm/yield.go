@@ -14,7 +14,7 @@ import (
 )
 
 // presetContainers are those that the presets confine. An operator's own container in a preset may depend on its user.
-var presetContainers = []string{MainContainer, "llm-d-routing-sidecar", "training-server", "prediction-server"}
+var presetContainers = []string{MainContainer, SidecarContainer, "training-server", "prediction-server"}
 
 // yieldToTenant removes or changes the inherited values that would hide the tenant's, or that the API server would
 // reject beside them. A merge cannot do that, since they are other fields.

@@ -68,12 +68,14 @@ func (c *Cluster) Until(ctx context.Context, watched []Watched, done func(contex
 		go c.notify(ctx, w, changed)
 	}
 	for failures := 0; ; {
-		finished, err := done(ctx)
-		if failures++; !transient(err) {
-			failures = 0
-		}
-		if ctx.Err() == nil && (failures > retries || (failures == 0 && (finished || err != nil))) {
+		switch finished, err := done(ctx); {
+		case ctx.Err() != nil:
+		case transient(err) && failures < retries:
+			failures++
+		case finished || err != nil:
 			return err
+		default:
+			failures = 0
 		}
 		select {
 		case <-ctx.Done():

@@ -88,7 +88,7 @@ func (r renderer) dropUnusedOverrides(field string, pod *corev1.PodSpec) error {
 	for _, c := range pod.InitContainers {
 		switch {
 		case !imageless(c):
-		case c.Name == storage.InitializerName || c.Name == sidecarName:
+		case c.Name == storage.InitializerName || c.Name == llm.SidecarContainer:
 			r.ignore("init container %s in spec.%s is ignored, since these pods do not run one; remove it", c.Name, field)
 		default:
 			return problem.New(problem.InvalidSpec, "spec.%s has an init container %.70q with no image; set one", field, c.Name)

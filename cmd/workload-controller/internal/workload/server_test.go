@@ -3,6 +3,8 @@ package workload
 import (
 	"strings"
 	"testing"
+
+	"github.com/quartet-serving/quartet/shared/llm"
 )
 
 const (
@@ -270,8 +272,8 @@ func TestSettingsForAnInitContainerThatDoesNotRun(t *testing.T) {
 			want:  paths{podPath + "initContainers": `null`}, ignored: "init container storage-initializer in spec.template is ignored",
 		},
 		"there is no prefill": {
-			input: input{spec: settings(sidecarName)},
-			want:  paths{podPath + "initContainers." + sidecarName: `null`, podPath + "serviceAccountName": `null`}, ignored: "init container " + sidecarName,
+			input: input{spec: settings(llm.SidecarContainer)},
+			want:  paths{podPath + "initContainers." + llm.SidecarContainer: `null`, podPath + "serviceAccountName": `null`}, ignored: "init container " + llm.SidecarContainer,
 		},
 	})
 }

@@ -10,13 +10,12 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/imageref"
 	"github.com/quartet-serving/quartet/internal/podspec"
+	"github.com/quartet-serving/quartet/shared/llm"
 )
-
-const sidecarName = "llm-d-routing-sidecar"
 
 // runningSidecar is nil for a pod that has none, or only a user's settings for one.
 func runningSidecar(pod *corev1.PodSpec) *corev1.Container {
-	if sidecar := podspec.Container(pod.InitContainers, sidecarName); sidecar != nil && sidecar.Image != "" {
+	if sidecar := podspec.Container(pod.InitContainers, llm.SidecarContainer); sidecar != nil && sidecar.Image != "" {
 		return sidecar
 	}
 	return nil
