@@ -144,7 +144,31 @@ var _ = Describe("A canary", Label("bad-day"), func() {
 	It("that serves other adapters leaves the model's name to the member with traffic", func() {
 		retired, current := serveRouted(groupMember(ns, "retired", 0)), serveRouted(groupMember(ns, "current", 100))
 		env.Patch(current, "spec: {model: {lora: {adapters: [{name: sql, uri: hf://example/sql}]}}}")
-		Eventually(ruleNamesOf(retired)).ShouldNot(ContainElement("v1-model-routing"))
+		env.AwaitCondition(current, "RolledOut", "False", "RollingOut")
+		workload.KeepAvailable(pods(current))
+		testenv.AwaitIdle(workload, router)
+		Expect(ruleNamesOf(retired)()).NotTo(ContainElement("v1-model-routing"))
 		expectShares([]*unstructured.Unstructured{current}, share(current, "100"))
 	})
+
+	DescribeTable("changes no route for an edit whose pods are not ready, whichever controller sees it first", func(before, edit string) {
+		stable, canary := serveRouted(groupMember(ns, "stable", 90).Spec(before)), serveRouted(groupMember(ns, "canary", 10).Spec(before))
+		expectShares([]*unstructured.Unstructured{stable, canary}, share(stable, "90"), share(canary, "10"))
+		testenv.AwaitIdle(workload, router)
+		workload.Stop()
+		DeferCleanup(workload.Start)
+		router.ResetRequests()
+
+		env.Patch(canary, "spec: {"+edit+"}")
+		router.AwaitIdle()
+		workload.Start()
+		env.AwaitCondition(canary, "RolledOut", "False", "RollingOut")
+		testenv.AwaitIdle(workload, router)
+		Expect(router.Requests().In(ns).For("httproutes").Writes()).To(BeEmpty())
+	},
+		Entry("a first adapter", "model: {}", adapterList(0, 1)),
+		Entry("one adapter fewer", adapterList(0, 2), adapterList(0, 1)),
+		Entry("no adapter", adapterList(0, 1), "model: {lora: null}"),
+		Entry("another model name", "model: {}", "model: {name: other}"),
+	)
 })

@@ -16,12 +16,12 @@ import (
 // rename has not rolled out, or after it was rolled back, those are not the spec's.
 func withServedNames(s *llm.Service) *llm.Service {
 	model, packed := s.Status.Annotations[history.ModelKey], s.Status.Annotations[history.AdaptersKey]
-	if model == "" || (model == s.ModelName() && packed == "") {
+	if model == "" {
 		return s
 	}
 	served := *s
 	served.Spec.Model.Name = &model
-	if s.ManagesRoute() && s.Spec.Router.Route.HTTP != nil && s.Spec.Router.Route.HTTP.Spec != nil {
+	if model != s.ModelName() && s.ManagesRoute() && s.Spec.Router.Route.HTTP != nil && s.Spec.Router.Route.HTTP.Spec != nil {
 		served.Spec.Router = s.Spec.Router.DeepCopy()
 		for _, rule := range served.Spec.Router.Route.HTTP.Spec.Rules {
 			for _, match := range rule.Matches {

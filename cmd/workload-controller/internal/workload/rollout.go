@@ -158,15 +158,11 @@ func (r reporter) reportModels(plan *rolling.Plan, failure error) {
 		return
 	}
 	models := r.Service.ModelNames()
-	delete(r.out.Annotations, history.AdaptersKey)
 	if plan != nil && len(plan.Models) > 0 {
-		if !slices.Equal(plan.Models[1:], models[1:]) {
-			adapters, _ := json.Marshal(plan.Models[1:]) // Strings always encode.
-			r.out.Annotations[history.AdaptersKey] = string(adapters)
-		}
 		models = plan.Models
 	}
-	r.out.Annotations[history.ModelKey] = models[0]
+	adapters, _ := json.Marshal(models[1:]) // Strings always encode.
+	r.out.Annotations[history.ModelKey], r.out.Annotations[history.AdaptersKey] = models[0], string(adapters)
 }
 
 // reportFront reports on the workload whose pods get a side's requests while its successor starts.
