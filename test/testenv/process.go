@@ -80,7 +80,7 @@ func (e *Env) Run(component Component, args ...string) *Process {
 // NewProcess prepares a replica of a component without starting it.
 func (e *Env) NewProcess(component Component, args ...string) *Process {
 	ginkgo.GinkgoHelper()
-	p := &Process{proxy: startProxy(e.Config, e.reasons), Args: args, env: e, component: component, logs: gbytes.NewBuffer()}
+	p := &Process{proxy: startProxy(e.Config, e.reasons, component.lags()), Args: args, env: e, component: component, logs: gbytes.NewBuffer()}
 	p.Output = gexec.NewPrefixedWriter("["+string(component)+"] ", ginkgo.GinkgoWriter)
 	p.Kubeconfig = p.kubeconfig(e.Token(SystemNamespace, e.podSpec(component).ServiceAccountName))
 	if component == RouterController {

@@ -60,12 +60,15 @@ type fault struct {
 	stopped chan struct{}
 }
 
-func startProxy(config *rest.Config, reasons *reasonCheck) *proxy {
+func startProxy(config *rest.Config, reasons *reasonCheck, lags bool) *proxy {
 	ginkgo.GinkgoHelper()
 	upstream, err := url.Parse(config.Host)
 	must(err)
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(config))
 	must(err)
+	if lags {
+		transport = laggingTransport{transport}
+	}
 
 	p := &proxy{upstream: upstream, transport: reasons.wrap(transport)}
 	p.server = httptest.NewUnstartedServer(p)
