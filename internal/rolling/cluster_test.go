@@ -1,7 +1,6 @@
 package rolling
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -9,19 +8,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
-
-	"github.com/quartet-serving/quartet/internal/health"
-	"github.com/quartet-serving/quartet/internal/pinrecord"
 )
 
-// This file simulates what Kubernetes does with workloads: ReplicaSets with adoption, the rolling
-// update's arithmetic, a scheduler or a quota with some GPUs, and a kubelet. A LeaderWorkerSet is simulated
-// as a Deployment of groups of one; test/e2e runs the real one.
+// This file simulates what Kubernetes does with pods: ReplicaSets, a scheduler or a quota with some GPUs, and a kubelet.
 
 const (
 	gpu  corev1.ResourceName = "example.com/gpu"
@@ -41,7 +33,9 @@ type replicaSet struct {
 	hash     string
 	template corev1.PodTemplateSpec
 	replicas int32
-	pods     []*simPod
+	// sizedFor is its owner's replicas when it was last scaled, and limit is those with the surge.
+	sizedFor, limit int32
+	pods            []*simPod
 	// rejection is why it cannot create a pod, since rejectedAt.
 	rejection  string
 	rejectedAt metav1.Time
@@ -135,62 +129,6 @@ func (c *cluster) collectGarbage() {
 		}
 	}
 	c.children = slices.DeleteFunc(c.children, func(child client.Object) bool { return child.GetDeletionTimestamp() != nil })
-}
-
-func (c *cluster) setsOf(w workload) (current *replicaSet, old []*replicaSet, hash string) {
-	raw, _ := json.Marshal(ServingTemplate(w.object()))
-	hash = pinrecord.Digest(raw)
-	for _, set := range c.sets {
-		if set.owner == "" && labels.SelectorFromSet(w.selector()).Matches(labels.Set(set.template.Labels)) {
-			set.owner = w.GetUID()
-		}
-		switch {
-		case set.owner != w.GetUID():
-		case set.hash == hash:
-			current = set
-		default:
-			old = append(old, set)
-		}
-	}
-	return current, old, hash
-}
-
-func (c *cluster) roll(w workload) {
-	current, old, hash := c.setsOf(w)
-	replicas, surge := replicasOf(w), int32(0)
-	switch w := w.(type) {
-	case deployment:
-		if w.Spec.Paused {
-			if current != nil {
-				current.replicas = replicas
-			}
-			return
-		}
-		if w.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType {
-			surge = health.Scaled(ptr.To(ptr.Deref(ptr.Deref(w.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}).MaxSurge, health.DefaultRollingShare)), replicas, true)
-		}
-	case groupSet:
-		surge = health.Scaled(&w.rolling().MaxSurge, replicas, true)
-	}
-	if current == nil {
-		current = &replicaSet{owner: w.GetUID(), hash: hash, template: *ServingTemplate(w.object()).DeepCopy()}
-		current.template.Labels = labels.Merge(labels.Merge(current.template.Labels, w.selector()), labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hash})
-		c.sets = append(c.sets, current)
-	}
-	total := current.replicas
-	for _, set := range old {
-		total += set.replicas
-	}
-	added := min(max(replicas+surge-total, 0), replicas-current.replicas)
-	current.replicas += added
-	// Old pods that are not ready go first, and none goes that the minimum needs.
-	spare := total + added - (replicas - w.maxUnavailable(replicas)) - (current.replicas - current.ready())
-	for _, keep := range []func(*replicaSet) int32{(*replicaSet).ready, func(*replicaSet) int32 { return 0 }} {
-		for _, set := range old {
-			n := max(min(spare, set.replicas-keep(set)), 0)
-			set.replicas, spare = set.replicas-n, spare-n
-		}
-	}
 }
 
 func (c *cluster) scale(set *replicaSet) {
