@@ -70,6 +70,7 @@ var _ = Describe("An LLM service that scales on requests", func() {
 		service := create(llm())
 		m := runDeployment(ctx, "m-kserve", plain)
 		m.awaitSleep()
+		env.AwaitCondition(service, "Asleep", "True", "Asleep")
 		env.Patch(service, "spec: {baseRefs: [{name: missing}]}")
 		env.AwaitCondition(service, "PresetsCombined", "False", "")
 		Expect(service).To(testenv.HaveCondition("Asleep", "True", "Asleep"), "the OpenAI endpoint goes by this")

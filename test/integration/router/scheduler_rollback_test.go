@@ -140,6 +140,6 @@ var _ = Describe("An edit of a scheduler", Label("scheduler"), func() {
 		Eventually(budgets).Should(ContainElement(HaveField("Spec.Selector.MatchLabels", Equal(s.template(s.picker).Labels))))
 		env.StopService(s.service)
 		Eventually(budgets).Should(BeEmpty())
-		Expect(env.List(fixture.Deployment, s.ns)).To(BeEmpty())
+		Eventually(env.List).WithArguments(fixture.Deployment, s.ns).Should(BeEmpty())
 	})
 })
