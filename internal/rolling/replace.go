@@ -124,8 +124,13 @@ func (e *engine) findPredecessors(u *unit) {
 	switch d := u.displaced; {
 	case d == nil, d.GetDeletionTimestamp() != nil:
 	case displacedIsKept:
-		e.plan.Orphans = append(e.plan.Orphans, d.object())
+		if restored := e.abandon(d); restored != nil || e.dropsAbandonedPods(d) {
+			u.Result.Object = cmp.Or(restored, d).object()
+		} else {
+			e.plan.Orphans = append(e.plan.Orphans, d.object())
+		}
 	case readyPods(podsOf(d, e.Pods)) > 0 && !e.Preview:
+		d = cmp.Or(e.abandon(d), d)
 		keeper := newKeeper(d)
 		e.plan.First, u.Result.Object = append(e.plan.First, keeper.object()), d.object()
 		u.old = append(u.old, e.predecessors(keeper)...)
@@ -254,8 +259,12 @@ func (e *engine) keep(p *predecessor) {
 	if slices.Contains(e.plan.First, p.object()) {
 		return
 	}
-	own := ownCopy(p)
+	own := cmp.Or(e.abandon(p.workload), ownCopy(p))
 	*own.replicaField() = &p.replicas
+	if IsKeeper(own.object()) && (p.replicas < p.original || p.ready > p.replicas) {
+		// A paused Deployment with several ReplicaSets keeps its surge too, so it would free no room.
+		own.allowUnavailable(1)
+	}
 	front := e.rolledBack() && slices.ContainsFunc(e.units, func(u *unit) bool { return u.Result.Front == p.object() })
 	(&progress{Replicas: &p.original, Front: front}).store(own)
 	e.plan.Last = append(e.plan.Last, own.object())

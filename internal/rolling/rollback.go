@@ -84,9 +84,7 @@ func (e *engine) lastingFailure(u *unit) *problem.Problem {
 	if len(failed) > 0 {
 		return u.live.health(failed, nil).Problem
 	}
-	// An event outlasts its cause, and may be about the templates that these ones fix.
-	recent := slices.DeleteFunc(slices.Clone(e.Rejections), func(event corev1.Event) bool { return event.LastTimestamp.Time.Before(u.progress.Since) })
-	if p := u.state(recent).Problem; p != nil && p.Reason == reasons.PodsRefused {
+	if p := u.state(u.recent(e.Rejections)).Problem; p != nil && p.Reason == reasons.PodsRefused {
 		return p
 	}
 	return nil

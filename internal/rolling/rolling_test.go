@@ -98,6 +98,9 @@ var scenarios = map[string]struct {
 		{consent, done, "", "b", "", 0},
 	}},
 	"a service that never served takes a fix": {1, spec{replicas: 1, arg: crashArg}, []step{{arg("b"), done, "", "b", "", 0}}},
+	"groups that never served take a fix, though not all have room": {1, spec{replicas: 3, arg: crashArg, groups: true}, []step{
+		{arg("b"), done, "", "b", "", 0},
+	}},
 	"prefill and decode go back together": {4, spec{replicas: 2, prefill: "p", maxUnavailable: 1}, []step{
 		{func(s *spec) { s.arg, s.prefill = "b", crashArg }, returned, "Deployment prefill", "a a", "p p", 1},
 		{func(s *spec) { s.prefill = "q" }, done, "", "b b", "q q", 1},
@@ -125,6 +128,22 @@ var scenarios = map[string]struct {
 	"groups replace a Deployment on a full cluster": {3, spec{replicas: 3}, []step{
 		{func(s *spec) { s.arg, s.groups = crashArg, true }, returned, "CrashLoop", "a a a", "", 2},
 		{arg("b"), done, "", "b b b", "", 2},
+	}},
+	"groups get the room of pods that never served": {2, spec{replicas: 1}, []step{
+		{arg(crashArg), reasons.CrashLoop, "", "a", "", 1},
+		{func(s *spec) { s.arg, s.groups = "b", true }, done, "", "b", "", 1},
+		{arg(crashArg), reasons.CrashLoop, "", "b", "", 1},
+		{func(s *spec) { s.arg, s.groups = "c", false }, done, "", "c", "", 1},
+	}},
+	"prefill gets the room of pods that never served": {3, spec{replicas: 1}, []step{
+		{arg(crashArg), reasons.CrashLoop, "", "a", "", 1},
+		{func(s *spec) { s.arg, s.prefill = "b", "p" }, done, "", "b", "p", 1},
+	}},
+	"an edit that a change of shape ended is tried again when that is undone": {2, spec{replicas: 1}, []step{
+		{arg(hangArg), reasons.ProgressDeadlineExceeded, "", "a", "", 1},
+		{func(s *spec) { s.arg, s.groups = crashArg, true }, reasons.CrashLoop, "", "a", "", 1},
+		{func(s *spec) { s.arg, s.groups = hangArg, false }, reasons.ProgressDeadlineExceeded, "", "a", "", 1},
+		{arg("a"), done, "", "a", "", 1},
 	}},
 	"groups that failed are undone": {3, spec{replicas: 3}, []step{
 		{func(s *spec) { s.arg, s.groups = crashArg, true }, returned, "CrashLoop", "a a a", "", 2},

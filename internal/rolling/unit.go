@@ -200,9 +200,17 @@ func (u *unit) state(rejections []corev1.Event) health.Workload {
 	}
 	state := u.live.health(u.pods, rejections)
 	if fresh := u.newPods(); len(fresh) < len(u.pods) && health.Pods(u.pods) != nil {
-		state.Problem = u.live.health(fresh, nil).Problem
+		state.Problem = u.live.health(fresh, u.recent(rejections)).Problem
 	}
 	return state
+}
+
+// recent leaves out the events from before the rollout. An event outlasts its cause, and may be about the templates that want's fix.
+func (u *unit) recent(rejections []corev1.Event) []corev1.Event {
+	if u.progress == nil || u.changes {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(rejections), func(event corev1.Event) bool { return event.LastTimestamp.Time.Before(u.progress.Since) })
 }
 
 // newPods are those of want's templates, as far as that is known.

@@ -81,10 +81,12 @@ func (m *lightModel) inGroups(version string) *fixture.Builder {
 		`resources: {requests: {cpu: 5m, memory: 16Mi}}}]}}`, images.LightName)
 }
 
-// crashing gives the server a setting that it rejects.
-func (m *lightModel) crashing() *fixture.Builder {
-	return withPod(m.spec("crash"), `{containers: [{name: main, env: [{name: MAX_RUNNING, value: plenty}]}]}`).Spec(oneUnavailable)
+// broken gives the server a setting that it rejects.
+func broken(b *fixture.Builder) *fixture.Builder {
+	return withPod(b, `{containers: [{name: main, env: [{name: MAX_RUNNING, value: plenty}]}]}`)
 }
+
+func (m *lightModel) crashing() *fixture.Builder { return broken(m.spec("crash")).Spec(oneUnavailable) }
 
 const oneUnavailable = "rolloutStrategy: {maxUnavailable: 1}"
 
@@ -187,6 +189,20 @@ var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 		m.change(ctx, "a Deployment to a LeaderWorkerSet", m.inGroups("v2"), "v2", 2)
 		m.change(ctx, "an edit of a single group", m.inGroups("v3"), "v3", 2)
 		m.change(ctx, "a LeaderWorkerSet to a Deployment", m.spec("v4"), "v4", 1)
+	})
+
+	It("gives a new shape the GPU of a pod that never served", func(ctx SpecContext) {
+		awaitLWS()
+		m := newLightModel(1, 2)
+		crash := func(shape *fixture.Builder) {
+			harness.SetSpec(m.service, broken(shape))
+			Eventually(harness.Pods).WithArguments(m.namespace).Should(ContainElement(HaveField("Status.ContainerStatuses", ContainElement(HaveField("RestartCount", Not(BeZero()))))))
+		}
+		harness.AwaitRolledOut(m.start(m.inGroups("v1")).service, 2)
+		crash(m.inGroups("crash"))
+		m.change(ctx, "a LeaderWorkerSet with a crashing group to a Deployment", m.spec("v2"), "v2", 1)
+		crash(m.spec("crash"))
+		m.change(ctx, "adding prefill beside a crashing pod", m.withPrefill("v3"), "v3", 2)
 	})
 
 	DescribeTable("loses no request in a canary", func(ctx SpecContext, stableName, canaryName string) {
