@@ -22,6 +22,8 @@ type previewed struct {
 
 func diff(exit int, builders ...*fixture.Builder) []previewed {
 	GinkgoHelper()
+	// What a controller has yet to write would show as a change, in any namespace.
+	testenv.AwaitIdle(controllers...)
 	return plugin.JSON[struct{ Services []previewed }](quartet.Reading(manifestOf(builders...)).Run(exit, "diff", "-f", "-", "-o", "json")).Services
 }
 

@@ -22,10 +22,11 @@ import (
 func TestPlugin(t *testing.T) { testenv.RunSpecs(t, "kubectl plugin") }
 
 var (
-	env     *testenv.Env
-	node    *kubelet
-	models  *modelServer
-	gateway *unstructured.Unstructured
+	env         *testenv.Env
+	node        *kubelet
+	models      *modelServer
+	gateway     *unstructured.Unstructured
+	controllers []*testenv.Process
 
 	// everywhere has no -n, and quartet works in ns.
 	everywhere, quartet plugin.Plugin
@@ -41,7 +42,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	gateway = fixture.Gateway.Named(testenv.SystemNamespace, testenv.GatewayName)
 	pointGateway(gateway, models.address)
 	for _, component := range []testenv.Component{testenv.WorkloadController, testenv.RouterController, testenv.ISVCController} {
-		env.Run(component, "--leader-elect=false")
+		controllers = append(controllers, env.Run(component, "--leader-elect=false"))
 	}
 })
 

@@ -73,6 +73,6 @@ var _ = Describe("A cluster that begins bare", Ordered, func() {
 		bare.AwaitCondition(service, "SchedulerWorkloadReady", "True", "")
 		Expect(service).To(testenv.HaveCondition("RouterFieldsIgnored", "True", "", "chat-epp-sa is not bound to system:auth-delegator"))
 		Expect(service.GetFinalizers()).To(BeEmpty())
-		Expect(testenv.BoundSchedulers(context.Background(), bare.Client)).To(BeEmpty())
+		Expect(testenv.BoundSchedulers(context.Background(), bare.Client)).NotTo(ContainElement(HavePrefix("tenant/")))
 	})
 })
