@@ -78,8 +78,23 @@ type Spec struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Fields is nil if the pods were made before Quartet kept a history.
 	Fields Fields `json:"fields,omitzero"`
+	Offer
+}
+
+// Offer is what a client must know of the pods. Either part may be unknown, and is then empty.
+type Offer struct {
 	// Models are the names that the pods answer to, the base model's first.
 	Models []string `json:"models,omitempty"`
+	Scheme string   `json:"scheme,omitempty"`
+}
+
+// Or takes the parts that are unknown from another offer.
+func (o Offer) Or(other Offer) Offer {
+	if len(o.Models) == 0 {
+		o.Models = other.Models
+	}
+	o.Scheme = cmp.Or(o.Scheme, other.Scheme)
+	return o
 }
 
 // Templates are the parts of a pinrecord.Record that describe the pods.

@@ -10,6 +10,8 @@ const (
 	OpenAIPath = names.Prefix + "openai-path"
 	// AddingPrefill is in status.annotations while a prefill side that was added to a running service has not rolled out.
 	AddingPrefill = names.Prefix + "adding-prefill"
+	// PickerDivides is in status.annotations while the endpoint picker needs prefill pods. It is router-controller's.
+	PickerDivides = names.Prefix + "router-divides"
 	// PinnedSpec is on a workload, and holds a packed history.Spec until the service's first edit. It is written
 	// together with the pin, so a service that is never edited costs no request for its history.
 	PinnedSpec = names.Prefix + "pinned-spec"

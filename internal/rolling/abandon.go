@@ -26,7 +26,9 @@ func (e *engine) abandon(live workload) workload {
 		return nil
 	}
 	name := live.GetName()
-	i := slices.IndexFunc(e.revisions, func(r history.Revision) bool { return r.Number == u.progress.Revision && r.Outcome != history.RolledOut })
+	i := slices.IndexFunc(e.revisions, func(r history.Revision) bool {
+		return r.Number == u.progress.Revision && r.Outcome != history.RolledOut
+	})
 	if i < 0 {
 		return nil
 	}

@@ -188,7 +188,7 @@ func (w *world) input() Input {
 	service.SetName("chat")
 	service.SetGeneration(w.generation)
 	in := Input{
-		Service: service, Previous: w.condition, Models: []string{s.arg}, Children: slices.Clone(w.children), Pods: w.pods(),
+		Service: service, Previous: w.condition, Offer: history.Offer{Models: []string{s.arg}}, Children: slices.Clone(w.children), Pods: w.pods(),
 		Rejections: w.events, Budgets: w.budgets, Settings: w.settings, Now: w.now, DroppedInUse: w.droppedInUse,
 	}
 	name, role := "main", "both"

@@ -79,7 +79,7 @@ func TestRoutesNameTheModelOfTheLastPodsThatServed(t *testing.T) {
 	w.edit(arg(hangArg))
 	w.pass(time.Minute)
 	g.Expect(w.serving()).To(Equal([]string{"b"}))
-	g.Expect(Decide(w.input()).Models).To(Equal([]string{"b"}))
+	g.Expect(Decide(w.input()).Offer.Models).To(Equal([]string{"b"}))
 }
 
 func TestTheRolloutAnnotationPullsAgain(t *testing.T) {
@@ -111,5 +111,5 @@ func TestRoutesKeepTheOldNameWhileTheOldShapeServes(t *testing.T) {
 	w.edit(func(s *spec) { s.prefill = crashArg })
 	w.pass(time.Minute)
 	g.Expect(w.serving()).To(Equal([]string{"a"}))
-	g.Expect(Decide(w.input()).Models).To(Equal([]string{"a"}))
+	g.Expect(Decide(w.input()).Offer.Models).To(Equal([]string{"a"}))
 }

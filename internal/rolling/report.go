@@ -77,7 +77,7 @@ func (e *engine) report() {
 	default:
 		e.plan.Condition = health.Steady(e.Previous, status.Failed(history.Condition, e.obstacle()))
 	}
-	e.plan.Settled = done && !e.plan.Replacing
+	e.plan.Settled, e.plan.Offer = done && !e.plan.Replacing, e.Offer
 
 	if latest := e.latest(); latest != nil && latest.Outcome != history.RolledOut {
 		e.plan.ReadyGeneration = latest.Before.Generation
@@ -87,7 +87,7 @@ func (e *engine) report() {
 		}
 		u := e.units[0]
 		if u.Result.Held || u.Result.Front != nil || (!u.served() && u.ready() > 0) {
-			e.plan.Models = latest.Before.Models
+			e.plan.Offer = latest.Before.Or(e.Reported).Or(e.Offer)
 		}
 	}
 }

@@ -43,7 +43,24 @@ func (e *engine) outcomeIs(outcome history.Outcome) bool {
 func (e *engine) rolledBack() bool { return e.outcomeIs(history.RolledBack) }
 
 func (e *engine) spec() history.Spec {
-	return history.Spec{Generation: e.Service.GetGeneration(), Fields: e.Part.FieldsOf(e.Service), Models: e.Models}
+	return history.Spec{Generation: e.Service.GetGeneration(), Fields: e.Part.FieldsOf(e.Service), Offer: e.Offer}
+}
+
+// reportedDone reports whether the status says that the last rollout has ended.
+func (e *engine) reportedDone() bool {
+	return e.Previous != nil && e.Previous.Status == metav1.ConditionTrue
+}
+
+// pinnedOffer is what the pods of the first workload's pinned templates serve.
+func (e *engine) pinnedOffer() history.Offer {
+	switch {
+	case !e.OfferHeld:
+		return e.Offer
+	case e.latest() != nil && !e.reportedDone():
+		// The status may still be about the pods that this revision replaces.
+		return e.latest().Or(e.Reported).Or(e.Offer)
+	}
+	return e.Reported.Or(e.Offer)
 }
 
 // revise adds a revision if the spec asks for other pods than the latest one did.
@@ -179,15 +196,15 @@ func (e *engine) addRevision() {
 	next := history.Revision{Part: e.Part, Number: last.Number + 1, Result: history.Result{Outcome: history.RollingOut}}
 	next.Spec, next.Workloads, next.Fallback, next.Before = e.spec(), e.asked(), map[string]history.Templates{}, last.Before
 	if last.Outcome == history.RolledOut {
-		next.Before = history.Spec{Generation: last.Generation, Models: last.Models}
+		next.Before = history.Spec{Generation: last.Generation, Offer: last.Offer}
 	}
 	if u := e.units[0]; len(u.old) == 0 && u.liveServed() && history.TemplatesOf(u.running).Same(last.Workloads[u.want.GetName()]) {
 		// Its pods are the ones that a rollback restores, even if its rollout has not ended.
-		next.Before.Models = last.Models
+		next.Before.Offer = last.Offer
 	}
-	if c := e.Previous; c != nil && c.Status == metav1.ConditionTrue {
+	if e.reportedDone() {
 		// Edits that changed no pod have rolled out too.
-		next.Before.Generation = c.ObservedGeneration
+		next.Before.Generation, next.Before.Offer = e.Previous.ObservedGeneration, e.Reported.Or(next.Before.Offer)
 	}
 	next.Before.Generation = cmp.Or(next.Before.Generation, last.Generation)
 	for _, u := range e.units {

@@ -47,8 +47,10 @@ type Input struct {
 	Dropped []client.Object
 	// DroppedInUse says that something else still uses them, so that the rollout cannot end yet.
 	DroppedInUse bool
-	// Models are the names that the spec gives the model and its adapters.
-	Models []string
+	// Offer is what the spec asks the first workload's pods to serve, and Reported is what the status says that they do.
+	Offer, Reported history.Offer
+	// OfferHeld says that the first workload's pin holds back a change, which may be to Offer.
+	OfferHeld bool
 	// Labels go on every object that Decide adds, and on the pods that pull images. The controller's
 	// caches of children and of pods must match them, and no Service may.
 	Labels map[string]string
@@ -132,8 +134,8 @@ type Plan struct {
 	Condition api.Condition
 	// ReadyGeneration is the observedGeneration of every readiness condition that is True, if it is not zero.
 	ReadyGeneration int64
-	// Models are the names that the pods with the requests answer to, if those are earlier ones.
-	Models []string
+	// Offer is what the pods with the requests serve.
+	Offer history.Offer
 
 	// Settled says that the plan depends on no status, pod or time.
 	Settled bool
@@ -156,6 +158,7 @@ type engine struct {
 func Decide(in Input) *Plan {
 	e := &engine{Input: in}
 	e.observe()
+	e.Offer = e.pinnedOffer()
 	e.revise()
 	for _, u := range e.units {
 		e.begin(u)

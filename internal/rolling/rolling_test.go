@@ -206,7 +206,7 @@ func TestRoomIsMadeOnlyAfterTheWait(t *testing.T) {
 	g.Expect(w.condition.Message).To(ContainSubstring("maxUnavailable to 1"))
 	plan := Decide(w.input())
 	g.Expect(plan.RecheckAfter).To(BeNumerically("~", time.Minute, 2*tick))
-	g.Expect(plan.Models).To(Equal([]string{"a"}))
+	g.Expect(plan.Offer.Models).To(Equal([]string{"a"}))
 
 	w.gpus++
 	w.pass(4 * time.Minute)

@@ -17,6 +17,9 @@ import (
 // the last writes, which are in no queue while they travel.
 const quietPeriod = 400 * time.Millisecond
 
+// quietLooks is how often AwaitIdle looks in that time.
+const quietLooks = 4
+
 // Metrics is one scrape, by metric name.
 type Metrics map[string]*dto.MetricFamily
 
@@ -87,6 +90,7 @@ func AwaitIdle(processes ...*Process) {
 	ginkgo.GinkgoHelper()
 	var done float64
 	var since time.Time
+	var looks int
 	gomega.Eventually(func() error {
 		var total float64
 		for _, p := range processes {
@@ -98,13 +102,14 @@ func AwaitIdle(processes ...*Process) {
 			total += reconciles
 		}
 		if since.IsZero() || total != done {
-			done, since = total, time.Now()
+			done, since, looks = total, time.Now(), 0
 		}
-		if time.Since(since) < quietPeriod {
+		// Time alone would count a stall of the whole machine as quiet.
+		if looks++; looks <= quietLooks || time.Since(since) < quietPeriod {
 			return errors.New("reconciles keep coming")
 		}
 		return nil
-	}, 2*timeout, quietPeriod/4).Should(gomega.Succeed())
+	}, 2*timeout, quietPeriod/quietLooks).Should(gomega.Succeed())
 }
 
 // RouterSlots is how many slots the replicas of router-controller share.

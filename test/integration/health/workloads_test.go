@@ -75,7 +75,7 @@ var _ = DescribeTable("A stop raises no Warning", func(build func() *fixture.Bui
 
 	// Events are sent in the background, so wait for a later one.
 	env.Patch(service, `metadata: {annotations: {serving.kserve.io/stop: null}}`)
-	env.AwaitCondition(service, "Ready", "False", "")
+	Eventually(env.List).WithArguments(fixture.Deployment, ns).ShouldNot(BeEmpty())
 	awaitIdle()
 	for _, d := range env.List(fixture.Deployment, ns) {
 		env.MarkFailing(&d, "ProgressDeadlineExceeded", "")

@@ -66,6 +66,7 @@ var _ = Describe("A Deployment that cannot be created", Label("bad-day"), func()
 
 	It("does not restart the callers of a headless Service that is lost with it", func() {
 		env.SetConfig("service", `{"serviceClusterIPNone": true}`)
+		controller.AwaitIdle()
 		input := create(account())
 		service := serve(onAccount().Spec(`predictor: {model: {ports: [{containerPort: 9000}]}}`).Spec(withTransformer))
 		before := template("m-transformer")

@@ -44,6 +44,7 @@ spec: {predictor: {labels: {helm.sh/chart: m-X}}}`, "X", version)
 
 	It("restarts nothing when it is in a runtime's spec", func() {
 		runtime := create(runtimeFor(ns, "own", "sklearn").Spec(`labels: {helm.sh/chart: r-1}`))
+		controller.AwaitIdle()
 		service := serve(sklearn("m"))
 		check := keepsPods()
 		env.SetConfig("storageInitializer", `{"image": "initializer:2"}`)

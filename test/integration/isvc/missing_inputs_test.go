@@ -51,6 +51,7 @@ var _ = Describe("An input that goes missing", Label("bad-day"), func() {
 	DescribeTable("restarts nothing if it is a runtime, also after a restart, and its return is no change", func(name, named string) {
 		own := runtimeFor(ns, name, "sklearn").Spec(`annotations: {%s: none}`, classAnnotation)
 		runtime := create(own)
+		controller.AwaitIdle()
 		service := serve(sklearn("m").Spec(`predictor: {model: {runtime: %s}}`, named))
 		check := keepsPods()
 
@@ -81,6 +82,7 @@ var _ = Describe("An input that goes missing", Label("bad-day"), func() {
 
 	It("does not restart a model that is still loading", func() {
 		runtime := create(runtimeFor(ns, "own", "sklearn"))
+		controller.AwaitIdle()
 		service := create(sklearn("m"))
 		check := keepsPods()
 		env.Delete(runtime)
@@ -91,6 +93,7 @@ var _ = Describe("An input that goes missing", Label("bad-day"), func() {
 	It("holds the change of initializer that follows from a storage container", func() {
 		own := fixture.New(fixture.ClusterStorageContainer, "", "a-"+ns).Spec(`{container: {name: any, image: "own:1"}, supportedUriFormats: [{prefix: "s3://%s/"}]}`, ns)
 		container := create(own)
+		controller.AwaitIdle()
 		service := serve(sklearn("m").Spec(`predictor: {model: {storageUri: "s3://%s/m"}}`, ns))
 		check := keepsPods()
 		env.Delete(container)

@@ -127,6 +127,7 @@ var _ = Describe("A rollout", func() {
 
 	It("is not started by a held runtime when a rejected write makes the service not Ready", func() {
 		runtime := create(runtimeFor(ns, "own", "sklearn"))
+		controller.AwaitIdle()
 		service := serve(sklearn("m").Annotation(optOutAnnotation, "true"))
 		upgrade(runtime)
 		reject("horizontalpodautoscalers")

@@ -167,7 +167,10 @@ var _ = Describe("A multi-node predictor", func() {
 		expectNoCost(func() {})
 
 		By("an edit that does not reach its pods")
-		_, requests := cost(func() { env.Patch(service, `spec: {predictor: {minReplicas: 1}}`) })
+		_, requests := cost(func() {
+			env.Patch(service, `spec: {predictor: {minReplicas: 1}}`)
+			env.AwaitCondition(service, "Ready", "True", "")
+		})
 		Expect(requests.Writes()).To(HaveEach(HaveField("Subresource", "status")))
 		Expect(statusOf(service).Conditions).NotTo(ContainElement(HaveField("Type", "UpdatePending")))
 

@@ -13,6 +13,7 @@ const stockLabel = "quartet.serving.kserve.io/stock"
 var _ = Describe("A running model", func() {
 	It("rolls when its tenant's runtime is edited", func() {
 		runtime := create(runtimeFor(ns, "own", "sklearn"))
+		controller.AwaitIdle()
 		serve(sklearn("m"))
 		upgrade(runtime)
 		Eventually(server).WithArguments("m-predictor").Should(HaveField("Image", "server:2"))
@@ -90,6 +91,7 @@ var _ = Describe("A running model", func() {
 
 	It("takes its own edits but not its runtime's while it is opted out", func() {
 		runtime := create(runtimeFor(ns, "own", "sklearn"))
+		controller.AwaitIdle()
 		service := serve(sklearn("m"))
 		_, requests := cost(func() { env.Annotate(service, optOutAnnotation, "true") })
 		Expect(requests).To(BeEmpty())

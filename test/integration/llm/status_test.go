@@ -49,7 +49,7 @@ var _ = Describe("The shared status", func() {
 
 		env.Patch(service, `spec: {model: {name: renamed}}`)
 		env.AwaitCondition(service, "PresetsCombined", "True", "")
-		testenv.AwaitIdle(workload, router)
+		settle()
 		bringUp(service)
 		Expect(history.Versions()[settled:]).To(HaveEach(WithTransform(func(v *unstructured.Unstructured) metav1.ConditionStatus {
 			return testenv.Condition(v, "Ready").Status

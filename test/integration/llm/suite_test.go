@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/quartet-serving/quartet/test/fixture"
@@ -37,4 +38,25 @@ func bringUp(service *unstructured.Unstructured) {
 	env.MarkAvailable(deployment())
 	env.Accept(route())
 	env.AwaitCondition(service, "Ready", "True", "")
+}
+
+const newArgument = "spec: {template: {containers: [{name: main, args: [--new]}]}}"
+
+func heldConfig() *fixture.Builder {
+	return fixture.LLMConfig(ns, "base").Annotation("quartet.serving.kserve.io/updates", "Held")
+}
+
+// settle plays the Deployment controller until Quartet's controllers have nothing left to change.
+func settle() {
+	GinkgoHelper()
+	Eventually(func() (behind []string) {
+		testenv.AwaitIdle(workload, router)
+		for _, d := range env.List(fixture.Deployment, ns) {
+			if observed, _, _ := unstructured.NestedInt64(d.Object, "status", "observedGeneration"); observed != d.GetGeneration() {
+				behind = append(behind, d.GetName())
+				env.MarkAvailable(&d)
+			}
+		}
+		return behind
+	}).Should(BeEmpty())
 }

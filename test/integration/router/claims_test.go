@@ -118,6 +118,7 @@ var _ = Describe("An address", Label("bad-day"), func() {
 		By("handing the name over when the first service stops, for good")
 		env.StopService(serving)
 		Eventually(ruleNamesOf(copied)).Should(ContainElement("v1-model-routing"))
+		env.AwaitGone(routeOf(serving))
 		env.ResumeService(serving)
 		Expect(ruleNamesOf(serving)()).NotTo(ContainElement("v1-model-routing"))
 		Expect(modelname.Read(routingStatus(copied).Annotations)).To(And(Equal(claimed), HaveField("Claims", HaveLen(1))))

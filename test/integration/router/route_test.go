@@ -105,7 +105,7 @@ var _ = Describe("The managed route", func() {
 		}
 		env.AwaitCondition(service, "HTTPRoutesReady", "True", "")
 
-		router.AwaitIdle()
+		testenv.AwaitIdle(workload, router)
 		router.ResetRequests()
 		env.Patch(service, "spec: {"+adapterList(0, llm.MaxAdapters)+"}")
 		Eventually(headerMatches).WithArguments(ns).Should(And(HaveLen(llm.MaxAdapters+1), HaveEach(9)))

@@ -74,6 +74,7 @@ var _ = Describe("A tenant's edit during an automatic update", Label("bad-day"),
 		a := s.serve("a")
 		release(s, a)
 		env.Patch(a, edit)
+		env.AwaitCondition(a, "RolledOut", "False", "")
 		expectWaiting(s)
 		env.MarkFailing(s.deployment("a"), "FailedCreate", "exceeded quota: gpus")
 		Eventually(s.updated).WithArguments("b").Should(BeTrue())
@@ -87,6 +88,7 @@ var _ = Describe("A tenant's edit during an automatic update", Label("bad-day"),
 		runtime := fixture.New(fixture.ServingRuntime, ns, "own").
 			Spec(`{supportedModelFormats: [{name: sklearn, autoSelect: true}], containers: [{name: kserve-container, image: "own:1"}]}`).Obj()
 		env.Create(runtime)
+		controller.AwaitIdle()
 		a := classic.serve("a")
 		env.Delete(runtime)
 		env.AwaitCondition(a, "UpdatePending", "True", "")

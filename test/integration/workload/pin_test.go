@@ -91,7 +91,7 @@ var _ = Describe("A running model", func() {
 		Expect(secret()).To(Equal(first))
 
 		env.Annotate(service, rollout, "tls")
-		Eventually(port).Should(HaveField("AppProtocol", HaveValue(Equal("https"))))
+		env.AwaitCondition(service, "RolledOut", "False", "RollingOut")
 		env.CreatePod(deployment(), corev1.PodStatus{Phase: corev1.PodRunning, PodIP: "192.0.2.8"})
 		for _, address := range []string{"192.0.2.7", "192.0.2.8"} {
 			Eventually(func() error {
@@ -102,6 +102,9 @@ var _ = Describe("A running model", func() {
 			}).Should(Succeed())
 		}
 		Expect(secret()["ca.crt"]).To(Equal(first["ca.crt"]))
+		Expect(port().Name).To(Equal("http"))
+		controller.KeepAvailable(deployment())
+		Expect(port()).To(HaveField("AppProtocol", HaveValue(Equal("https"))))
 		Expect(writesDuring(func() { env.CreatePod(deployment(), corev1.PodStatus{Phase: corev1.PodPending}) })).To(BeEmpty())
 	})
 })

@@ -40,7 +40,7 @@ type pinned struct {
 // roll lets package rolling adapt every Deployment to the step that the service's rollout has reached.
 func (r *renderer) roll(components []*pinned) {
 	in := rolling.Input{
-		Service: r.Stored, Previous: status.Find(r.Previous.Conditions, history.Condition), Models: []string{r.modelName(components[0])},
+		Service: r.Stored, Previous: status.Find(r.Previous.Conditions, history.Condition), Offer: history.Offer{Models: []string{r.modelName(components[0])}},
 		Labels: map[string]string{isvc.NameLabel: r.Service.Name}, Children: children.All[client.Object](r.Live.Children), Pods: r.Pods,
 		Budgets: r.Budgets, Settings: rolling.SettingsOf(r.Config), Now: r.Now, Preview: r.Preview,
 		// A head that keeps its template still needs its workers.
@@ -68,10 +68,8 @@ func (r *renderer) roll(components []*pinned) {
 		// A stand-in does not show what its pods would download.
 		r.Ignored = append(r.Ignored, r.Downloads.Ignored...)
 	}
-	r.Rollout, r.Model = rolling.Decide(in), in.Models[0]
-	if len(r.Rollout.Models) > 0 {
-		r.Model = r.Rollout.Models[0]
-	}
+	r.Rollout = rolling.Decide(in)
+	r.Model = r.Rollout.Offer.Models[0]
 	if predictor := in.Workloads[0]; r.frozen[predictor.Want.GetName()] && len(predictor.Replaces) > 0 {
 		// Its predecessor stays even while that has no ready pod, as when it sleeps.
 		predictor.Result.Front = predictor.Replaces[0]

@@ -110,6 +110,10 @@ func (o outcome) routesReady() []api.Condition {
 			worst.Message += ". If this gateway does not support timeouts (GKE's does not), set ingress.disableHTTPRouteTimeout in the ConfigMap"
 		}
 	}
+	if previous := o.previous(ready); o.awaitsNames && worst.State == readiness.Ready && previous != nil && previous.Status == metav1.ConditionTrue {
+		// The routes are still those of the earlier generation.
+		worst.State = readiness.Lagging
+	}
 	return o.conditionFromGatewayStatus(ready, worst, reasons.HTTPRoutesNotReady, reasons.HTTPRouteRejected)
 }
 

@@ -33,7 +33,9 @@ import (
 
 // observed is all that one reconcile knows.
 type observed struct {
-	service *llm.Service
+	// service has the model names that its pods serve, and awaitsNames says that an edit is bringing others.
+	service     *llm.Service
+	awaitsNames bool
 	// config's TLS switch follows the model pods, which may lag behind the ConfigMap.
 	config *config.Config
 	live   children.Set
@@ -113,6 +115,7 @@ func observe(ctx context.Context, service *driver.Service, loader *config.Loader
 	}
 	o.withholdRoute(visibilityOf(service))
 	given.Service, o.service = o.service, withServedNames(o.service)
+	o.awaitsNames = awaitsNames(given.Service, o.service)
 	if o.scheduler, err = scheduler.Observe(ctx, reader, given); err != nil || !o.service.WantsRouter() {
 		return o, err
 	}

@@ -2,14 +2,18 @@ package controller
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/llm"
+	"github.com/quartet-serving/quartet/shared/llmstatus"
+	"github.com/quartet-serving/quartet/shared/status"
 )
 
 // withServedNames returns the service with the model and adapter names that its pods answer to. While a
@@ -37,6 +41,19 @@ func withServedNames(s *llm.Service) *llm.Service {
 		}
 	}
 	return &served
+}
+
+// rolledOutGeneration is the generation that all model pods run, or zero during a rollout.
+func rolledOutGeneration(s *llmstatus.Status) int64 {
+	if c := status.Find(s.Conditions, llmstatus.WorkloadRolledOut); c != nil && c.Status == metav1.ConditionTrue {
+		return c.ObservedGeneration
+	}
+	return 0
+}
+
+// awaitsNames reports whether an edit brings names that the routes will get once its pods are ready.
+func awaitsNames(asked, served *llm.Service) bool {
+	return asked.Generation > max(rolledOutGeneration(&asked.Status), 1) && !slices.Equal(asked.ModelNames(), served.ModelNames())
 }
 
 // rename replaces a model's published name, which the route's template has taken from the spec.

@@ -99,7 +99,12 @@ func (r router) requests(ctx context.Context) ([]client.ObjectKey, error) {
 func readsOfStatus(s *llmstatus.Status) any {
 	hasPrefill := s.Workloads != nil && s.Workloads.Prefill != nil
 	awaitsPrefill := hasPrefill && scheduler.ServesWithoutPrefill(s)
-	return [...]any{pool.Reads(s), hasPrefill, awaitsPrefill, s.Annotations[llmstatus.SchemeKey], s.Annotations[history.ModelKey], s.Annotations[history.AdaptersKey]}
+	// The first generation has no earlier names, so a new service need not be reconciled for that.
+	rolledOut := max(rolledOutGeneration(s), 1)
+	return [...]any{
+		pool.Reads(s), hasPrefill, awaitsPrefill, rolledOut,
+		s.Annotations[llmstatus.SchemeKey], s.Annotations[history.ModelKey], s.Annotations[history.AdaptersKey],
+	}
 }
 
 // watchGateways returns the cache of the Services that stand before Gateways' pods.

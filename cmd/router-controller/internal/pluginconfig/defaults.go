@@ -1,6 +1,9 @@
 package pluginconfig
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	stableAPIVersion = "llm-d.ai/v1"
@@ -36,6 +39,11 @@ type Shape struct {
 	Disaggregated bool
 	// Adapters says that the model has LoRA adapters.
 	Adapters bool
+}
+
+// Divides reports whether a command line has a config that sends requests to prefill pods.
+func Divides(line CommandLine) bool {
+	return slices.ContainsFunc(slices.Concat(line.Command, line.Args), func(word string) bool { return strings.Contains(word, prefillFilter) })
 }
 
 type profile struct {

@@ -7,16 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quartet-serving/quartet/internal/health"
-	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/internal/podneeds"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
-	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
 	"github.com/quartet-serving/quartet/shared/problem"
-	"github.com/quartet-serving/quartet/shared/status"
 	"github.com/quartet-serving/quartet/shared/storage"
 )
 
@@ -81,19 +78,6 @@ func (r *rendering) pin(want *appsv1.Deployment, parts *podinputs.Parts, inputs 
 	r.pins[want.Name] = p
 }
 
-// ServesWithoutPrefill reports whether a service's model is served, and no prefill side is part of that yet.
-func ServesWithoutPrefill(s *llmstatus.Status) bool {
-	// Until workload-controller has seen the edit, prefill has no condition.
-	unreported := status.Find(s.Conditions, llmstatus.PrefillWorkloadReady) == nil && status.Find(s.Conditions, llmstatus.PrefillWorkerWorkloadReady) == nil
-	return llmstatus.ModelServes(s) && (unreported || s.Annotations[keys.AddingPrefill] != "")
-}
-
-// awaitsPrefill reports whether an added prefill side has not rolled out. Until it has, the picker keeps its
-// config: one that divides requests rejects them all while it lacks a prefill or a decode pod.
-func (r *rendering) awaitsPrefill() bool {
-	return r.Service.Spec.Prefill != nil && ServesWithoutPrefill(&r.Service.Status)
-}
-
 // pickerParts says who made each of the picker's inputs. Shape is the Deployment whose containers count, or nil.
 func (r *rendering) pickerParts(shape *appsv1.Deployment, several bool, tokenizerURL string) *podinputs.Parts {
 	paths := append(pickerPaths(shape), "router.scheduler.tokenizer?", "model.lora.adapters")
@@ -107,6 +91,12 @@ func (r *rendering) pickerParts(shape *appsv1.Deployment, several bool, tokenize
 	parts := r.Service.PodInputs(paths, secrets)
 	// The picker must speak what its peers speak, whoever changed them.
 	parts.Sources["peers"] = podinputs.Source{Hash: pin.HashInputs(several, r.Config.Ingress.EnableLLMInferenceServiceTLS)}
+	if r.divides() {
+		// workload-controller has decided whether a change of shape is held.
+		parts.Sources["prefill"] = podinputs.Source{Hash: "true"}
+	} else {
+		parts.Sources["prefill"] = podinputs.Source{}
+	}
 	// A tokenizer comes or goes by a change to one of the other sources, which says whether that is held.
 	running := children.Get[appsv1.Deployment](r.live, r.Service.Child(llm.SuffixTokenizer)) != nil
 	parts.Sources["tokenizer"] = podinputs.Source{Hash: tokenizerURL, Held: !running || tokenizerURL == ""}

@@ -32,7 +32,7 @@ const (
 func (r *rendering) picker(tokenizer *appsv1.Deployment) (*appsv1.Deployment, error) {
 	in := pluginconfig.Input{
 		Text:         r.Service.SchedulerConfig,
-		Shape:        pluginconfig.Shape{Disaggregated: r.Service.Spec.Prefill != nil && !r.awaitsPrefill(), Adapters: len(r.Service.Adapters()) > 0},
+		Shape:        pluginconfig.Shape{Disaggregated: r.divides(), Adapters: len(r.Service.Adapters()) > 0},
 		ModelTLS:     r.Config.Ingress.EnableLLMInferenceServiceTLS,
 		TokenizerURL: tokenizerURL(tokenizer, r.Config.Environment.ClusterDomain),
 	}

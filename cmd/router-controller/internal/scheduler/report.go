@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
@@ -47,10 +48,14 @@ type Status struct {
 	Inputs []*problem.Problem
 }
 
-// Report evaluates a reconcile. It is empty for a service without a managed scheduler.
+// Report evaluates a reconcile. It has no conditions for a service without a managed scheduler.
 func Report(p Result) Status {
+	report := Status{Annotations: map[string]string{}}
+	if p.pickerDivides() {
+		report.Annotations[keys.PickerDivides] = "true"
+	}
 	if !p.Service.ManagesScheduler() {
-		return Status{}
+		return report
 	}
 	picker := workload{llmstatus.SchedulerWorkloadReady, llm.ComponentScheduler, p.Service.Child(suffixDeployment)}
 	workloads := []workload{picker}
@@ -58,7 +63,6 @@ func Report(p Result) Status {
 		workloads = append(workloads, workload{llmstatus.TokenizerReady, llm.ComponentTokenizer, p.Service.Child(llm.SuffixTokenizer)})
 	}
 
-	report := Status{Annotations: map[string]string{}}
 	var states []health.Workload
 	for _, w := range workloads {
 		outcome := p.Rendered.pins[w.name]

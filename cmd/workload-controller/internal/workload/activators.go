@@ -53,7 +53,7 @@ func (r renderer) requestsTarget(w planned) autoscale.Target {
 	s := r.Service
 	t := autoscale.Target{
 		Name: w.activatorName(s.Name), Labels: llm.Labels(s.Name, activatorComponent),
-		Workload: w.object.GetName(), Service: s.Child(llm.SuffixWorkloadService), Models: s.ModelNames(),
+		Workload: w.object.GetName(), Service: s.Child(llm.SuffixWorkloadService), Models: r.plan.Rollout.Offer.Models,
 	}
 	if scaling := w.Scaling; scaling != nil && scaling.Requests != nil {
 		t.Settings = autoscale.FromSpec(scaling.MinReplicas, scaling.MaxReplicas, scaling.Requests)

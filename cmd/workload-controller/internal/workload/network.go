@@ -12,37 +12,12 @@ import (
 	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/certs"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
-	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
-)
-
-const (
-	schemeHTTP  = "http"
-	schemeHTTPS = "https"
 )
 
 var secrets = children.Define(&corev1.Secret{}, children.Rules[*corev1.Secret]{
 	Replace: func(live, want *corev1.Secret) bool { return live.Type != want.Type },
 })
-
-// scheme is what the serving pods speak. The ConfigMap's switch reaches it only with their template.
-func (r renderer) scheme() string {
-	primary := r.plan.workloads[0]
-	if !primary.held() && primary.rollout.Front == nil {
-		if r.Config.Ingress.EnableLLMInferenceServiceTLS {
-			return schemeHTTPS
-		}
-		return schemeHTTP
-	}
-	if known := r.Previous.Annotations[llmstatus.SchemeKey]; known != "" {
-		return known
-	}
-	// The workload is inherited, or the status was lost.
-	if live := r.liveService(); live != nil && slices.ContainsFunc(live.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == schemeHTTPS }) {
-		return schemeHTTPS
-	}
-	return schemeHTTP
-}
 
 func (r renderer) liveService() *corev1.Service {
 	return children.Get[corev1.Service](r.Children, r.Service.Child(llm.SuffixWorkloadService))
@@ -100,7 +75,8 @@ func (r renderer) certificate() certs.Request {
 	for _, name := range services {
 		req.Hosts = append(req.Hosts, name+"."+r.Service.Namespace+".svc", names.ServiceHost(name, r.Service.Namespace, r.Config.Environment.ClusterDomain))
 	}
-	if r.plan.scheme == schemeHTTPS {
+	// New pods need their addresses before they get requests.
+	if r.plan.scheme == schemeHTTPS || (r.askedOffer().Scheme == schemeHTTPS && !r.plan.workloads[0].held()) {
 		req.Addresses = append(req.Addresses, r.addresses()...)
 	}
 	return req

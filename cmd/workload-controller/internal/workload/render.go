@@ -100,7 +100,7 @@ func Render(seen *Observed) (*Plan, error) {
 
 	// From here on all follows the templates that will run, which may be pinned ones.
 	plan := r.plan
-	plan.scheme = r.scheme()
+	plan.scheme = plan.Rollout.Offer.Scheme
 	plan.Secret, plan.Certificate = r.secret(), r.certificate()
 	plan.Children = []client.Object{plan.Secret}
 	// A Service in use changes only once its pods' workload has: were that rejected, a new selector or
@@ -129,8 +129,16 @@ func (r renderer) addWorkloads(claim client.Object) error {
 	if r.holdsShape() {
 		return r.keepShape()
 	}
+	if err := r.addSides(claim, false); err != nil || !r.splitsScheme() {
+		return err
+	}
+	r.plan.workloads = nil
+	return r.addSides(claim, true)
+}
+
+func (r renderer) addSides(claim client.Object, release bool) error {
 	for _, s := range sidesOf(r.Service) {
-		w, err := r.workload(s, claim)
+		w, err := r.workload(s, claim, release)
 		if err != nil {
 			return &sideError{s.slot, err}
 		}
@@ -153,9 +161,10 @@ func (r renderer) pinned(s side, templates pin.Templates, in pin.Inputs) (planne
 
 // workload renders a side. A problem with its pods' inputs holds back only a live workload's template, so
 // that it still scales and keeps its Service.
-func (r renderer) workload(s side, claim client.Object) (w planned, err error) {
+func (r renderer) workload(s side, claim client.Object, release bool) (w planned, err error) {
 	var templates pin.Templates
 	in, blocked := r.inputs(s), r.BadInputs[s.slot]
+	in.Release = release
 	if !podneeds.Blocks(blocked, r.livePods(s.slot)...) {
 		templates, blocked = r.templates(s, claim, in.Parts)
 	}

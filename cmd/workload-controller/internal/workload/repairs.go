@@ -32,7 +32,7 @@ func Repairs(seen *Observed, failure error) (objects []client.Object) {
 		}
 	}
 	if r.liveService() == nil && len(r.plan.workloads) > 0 && !r.plan.workloads[0].prefill {
-		r.plan.scheme = r.scheme()
+		r.plan.scheme = r.reportedOffer().Scheme
 		objects = append(objects, r.service())
 	}
 	return objects

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +26,8 @@ import (
 // roll adapts the pinned workloads to the step that their rollout has reached.
 func (r renderer) roll() {
 	in := rolling.Input{
-		Service: r.Stored, Previous: status.Find(r.Previous.Conditions, llmstatus.WorkloadRolledOut), Models: r.Service.ModelNames(),
+		Service: r.Stored, Previous: status.Find(r.Previous.Conditions, llmstatus.WorkloadRolledOut),
+		Offer: r.askedOffer(), Reported: r.reportedOffer(), OfferHeld: r.plan.workloads[0].held(),
 		Labels: llm.BaseLabels(r.Service.Name), Children: children.All[client.Object](r.Children), Pods: r.Pods, Rejections: r.Rejections,
 		Budgets: r.Budgets, Settings: rolling.SettingsOf(r.Config), Now: r.Now, Preview: r.Preview,
 	}
@@ -55,8 +55,11 @@ func (r renderer) roll() {
 	}
 }
 
-// oldPickerServes reports whether a picker pod that was made for an earlier spec may still get requests.
+// oldPickerServes reports whether a picker pod that was made for prefill, or for an earlier spec, may still get requests.
 func (o *Observed) oldPickerServes() bool {
+	if o.Previous.Annotations[keys.PickerDivides] != "" {
+		return true
+	}
 	conditions, reported := o.Previous.Conditions, ptr.Deref(o.Previous.Workloads, v1alpha2.WorkloadStatus{}).Scheduler
 	picker := status.Find(conditions, llmstatus.SchedulerWorkloadReady)
 	if !o.Service.ManagesScheduler() || picker == nil || reported == nil || ptr.Deref(reported.ReadyReplicas, 0) == 0 {
@@ -143,26 +146,6 @@ func (r reporter) reportRollout(failure error) {
 			r.out.Conditions[i].ObservedGeneration = generation
 		}
 	}
-}
-
-// reportModels tells router-controller the names that the pods answer to.
-func (r reporter) reportModels(plan *rolling.Plan, failure error) {
-	// A child that is written after the workloads can be rejected while they roll out.
-	rolledOut := plan != nil && plan.Condition.Status == metav1.ConditionTrue &&
-		!slices.ContainsFunc(r.plan.workloads, func(w planned) bool { return w.blocked != nil })
-	if failure != nil && !rolledOut && r.out.Annotations[history.ModelKey] != "" {
-		// The old pods still serve, so the stored names still hold.
-		return
-	}
-	if r.Service == nil {
-		return
-	}
-	models := r.Service.ModelNames()
-	if plan != nil && len(plan.Models) > 0 {
-		models = plan.Models
-	}
-	adapters, _ := json.Marshal(models[1:]) // Strings always encode.
-	r.out.Annotations[history.ModelKey], r.out.Annotations[history.AdaptersKey] = models[0], string(adapters)
 }
 
 // reportFront reports on the workload whose pods get a side's requests while its successor starts.
