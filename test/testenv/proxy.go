@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/onsi/ginkgo/v2"
@@ -293,11 +294,14 @@ func (p *proxy) HoldRequests(match func(Request) bool) (release func()) {
 	return p.FailRequests(hold, match)
 }
 
-// forbidden returns every request that the server refused with 403, whatever was reset.
+// forbidden returns every request that the server refused with 403, whatever was reset. A write to a CRD
+// that a test is removing gets that code too, and says nothing of permissions.
 func (p *proxy) forbidden() Requests {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.requests.Where(func(r Request) bool { return r.Code == http.StatusForbidden && !r.Injected })
+	return p.requests.Where(func(r Request) bool {
+		return r.Code == http.StatusForbidden && !r.Injected && !strings.Contains(r.Message, "definition is terminating")
+	})
 }
 
 func (p *proxy) busy() bool {

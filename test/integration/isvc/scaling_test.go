@@ -87,7 +87,6 @@ var _ = Describe("Autoscaling", func() {
 		scaled := create(sklearn("k").Annotation(classAnnotation, "keda").Spec(onPodMetric))
 		env.Await(fixture.ScaledObject.Named(ns, "k-predictor"), fixture.OpenTelemetryCollector.Named(ns, "k-predictor"))
 
-		env.AllowForbidden(func(r testenv.Request) bool { return strings.Contains(r.Message, "definition is terminating") })
 		DeferCleanup(func() { env.InstallCRDs(optional...) })
 		env.RemoveCRDs(optional...)
 		env.AwaitCondition(routed, "Ready", "False", "CRDNotInstalled", "HTTPRoute")

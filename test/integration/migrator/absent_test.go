@@ -1,7 +1,6 @@
 package migrator_test
 
 import (
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -16,7 +15,6 @@ var _ = Describe("A service still routes", func() {
 
 	remove := func(crds ...testenv.CRDs) {
 		GinkgoHelper()
-		env.AllowForbidden(func(r testenv.Request) bool { return strings.Contains(r.Message, "definition is terminating") })
 		env.RemoveCRDs(crds...)
 		DeferCleanup(func() {
 			env.InstallCRDs(crds...)

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
@@ -139,6 +140,31 @@ var _ = Describe("A canary", Label("bad-day"), func() {
 			env.AwaitCondition(stable, "RolledOut", "True", "")
 			expectSameShares()
 		})
+	})
+
+	It("keeps the scheduler that it drops until no other member's route names its pool", func() {
+		var members []*unstructured.Unstructured
+		for _, name := range []string{"stable", "canary"} {
+			member := groupMember(ns, name, 50).Scheduler().Obj()
+			env.Create(member)
+			env.MarkAvailable(pods(member), fixture.Deployment.Named(ns, name+"-kserve-router-scheduler"))
+			Eventually(func() *unstructured.Unstructured {
+				env.Accept(routeOf(member), fixture.InferencePool.Named(ns, name+"-inference-pool"))
+				env.Get(member)
+				return member
+			}).Should(testenv.HaveCondition("Ready", "True", ""))
+			members = append(members, member)
+		}
+		expectShares(members, "stable-inference-pool=50", "canary-inference-pool=50")
+		stable, canary := members[0], members[1]
+		needed := []client.Object{fixture.InferencePool.Named(ns, "canary-inference-pool"), fixture.Deployment.Named(ns, "canary-kserve-router-scheduler")}
+
+		release := router.HoldRequests(func(r testenv.Request) bool { return r.IsWrite() && r.Name == routeOf(stable).GetName() })
+		env.Patch(canary, "spec: {router: {scheduler: null}}")
+		Eventually(routingStatus).WithArguments(canary).Should(HaveField("Router.Scheduler", BeNil()))
+		Expect(needed).To(HaveEach(Satisfy(env.Exists)))
+		release()
+		env.AwaitGone(needed...)
 	})
 
 	It("that serves other adapters leaves the model's name to the member with traffic", func() {

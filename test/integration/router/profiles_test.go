@@ -2,7 +2,6 @@ package router
 
 import (
 	"slices"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -199,6 +198,10 @@ var _ = Describe("A gateway's profile", Ordered, Label("profiles"), func() {
 		Expect(e.Exists(destinationRule("pool")) || e.Exists(destinationRule("workload"))).To(BeFalse())
 
 		e.Annotate(chat, "serving.kserve.io/rollout", "1")
+		e.AwaitCondition(chat, "WorkloadRolledOut", "False", "RollingOut")
+		settle()
+		Expect(e.Exists(destinationRule("pool")) || e.Exists(destinationRule("workload"))).To(BeFalse())
+		e.MarkAvailable(fixture.Deployment.Named(ns, "chat-kserve"))
 		e.Await(destinationRule("pool"), destinationRule("workload"))
 	})
 
@@ -263,7 +266,6 @@ var _ = Describe("A gateway's profile", Ordered, Label("profiles"), func() {
 		Eventually(group).Should(BeEmpty())
 		pickerComesUp()
 		Eventually(group).Should(Equal(llm.PoolGroupV1alpha2))
-		e.AllowForbidden(func(r testenv.Request) bool { return strings.Contains(r.Message, "definition is terminating") })
 		e.RemoveCRDs(testenv.InferencePoolV1Alpha2)
 	})
 

@@ -176,6 +176,8 @@ router:
 		Expect(s.template(s.picker)).To(Equal(before))
 
 		s.edit("{labels: {edited: 'yes'}}")
+		Expect(s.template(s.picker)).To(Equal(before))
+		env.MarkAvailable(s.model)
 		Eventually(s.config).Should(ContainSubstring("scheme: https"))
 		Expect(s.template(s.picker).Spec.Containers[0].Command).To(ContainElement("--cert-path=/var/run/kserve/tls"))
 	})

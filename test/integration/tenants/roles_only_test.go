@@ -31,7 +31,6 @@ var _ = Describe("All four controllers, with Roles only and no optional CRD,", O
 
 	BeforeAll(func() {
 		bare = testenv.Start(testenv.WithValues("watchNamespaces: [team, other]"))
-		bare.AllowForbidden(func(r testenv.Request) bool { return strings.Contains(r.Message, "definition is terminating") })
 		bare.SetConfig(config.KeyIngress, `{"enableGatewayApi": true}`)
 		processes = runAll(bare)
 

@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -136,9 +135,6 @@ var _ = Describe("Topologies", func() {
 
 var _ = Describe("An optional CRD", func() {
 	DescribeTable("may be absent at start, arrive and go again", func(crds testenv.CRDs, kind fixture.Kind, suffix, spec, condition string) {
-		env.AllowForbidden(func(r testenv.Request) bool {
-			return strings.Contains(r.Message, "custom resource definition is terminating")
-		})
 		env.RemoveCRDs(crds)
 		DeferCleanup(func() { env.InstallCRDs(crds); controller.Restart() })
 		controller.Restart()

@@ -51,7 +51,7 @@ func (r router) finalize(ctx context.Context, service *driver.Service) (statusRe
 	if err != nil {
 		return statusReport{}, err
 	}
-	senders, theirs, err := r.senders(ctx, stored)
+	senders, theirs, err := r.senders(ctx, stored, group.MemberOf(stored).Exclusive)
 	lags := func(r *gatewayv1.HTTPRoute) bool { return readiness.Route(r).State == readiness.Lagging }
 	switch {
 	case err != nil:
@@ -85,15 +85,28 @@ func (r router) handOver(ctx context.Context, service *driver.Service) ([]*gatew
 	return children.All[*gatewayv1.HTTPRoute](now), problem.Retryable(err)
 }
 
-// senders lists the peers whose routes still name one of the service's backends, and returns all peers' routes.
+// droppedPoolInUse reports whether a peer's route still names the pool of a member that no longer has a scheduler.
+// Peers learn of that only from the member's status.
+func (r router) droppedPoolInUse(ctx context.Context, v view) (bool, error) {
+	live := managedPool(v.Children, v.seen.service)
+	if live == nil || v.seen.service.ManagesScheduler() {
+		return false, nil
+	}
+	senders, _, err := r.senders(ctx, v.Stored, func([]group.Member) []route.Backend { return []route.Backend{{Kind: route.KindPool, Name: live.Name}} })
+	return len(senders) > 0, err
+}
+
+// senders lists the peers whose routes still name one of some backends, and returns all peers' routes.
 // Those that are leaving too don't count, or two members would wait for each other.
-func (r router) senders(ctx context.Context, stored *unstructured.Unstructured) (senders []string, routes []*gatewayv1.HTTPRoute, err error) {
+func (r router) senders(
+	ctx context.Context, stored *unstructured.Unstructured, backendsAmong func([]group.Member) []route.Backend,
+) (senders []string, routes []*gatewayv1.HTTPRoute, err error) {
 	peers, err := r.services.find(ctx, stored.GetNamespace(), byGroup, storedGroup(stored))
 	if err != nil {
 		return nil, nil, err
 	}
 	members := membersOf(peers)
-	backends := group.MemberOf(stored).Exclusive(members)
+	backends := backendsAmong(members)
 	for i, member := range members {
 		if member.Deleting || member.Name == stored.GetName() {
 			continue

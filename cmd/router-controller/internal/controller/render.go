@@ -68,6 +68,9 @@ func (p plan) groups(v view) (groups []driver.Group) {
 	if p.keepsPolicies {
 		groups = append(groups, driver.Keep(isPolicy, nil))
 	}
+	if v.keepsScheduler {
+		groups = append(groups, driver.Keep(func(child client.Object) bool { return !isRoute(child) }, nil))
+	}
 	if p.partial {
 		groups = append(groups, driver.Remove(p.withdraws), driver.Keep(driver.All, cmp.Or(v.specErr, p.schedulerErr)))
 	}

@@ -44,6 +44,8 @@ type view struct {
 	visibility visibility.Decision
 	// held is zero if the service is stopped.
 	held held
+	// keepsScheduler is set while other members of its group send requests to a scheduler that its spec no longer has.
+	keepsScheduler bool
 }
 
 func (r router) steps() driver.Steps[view, plan, llmstatus.Status] {
@@ -74,6 +76,9 @@ func (r router) observe(ctx context.Context, service *driver.Service) (v view, e
 	if v.seen.neighbours, err = r.services.neighbours(ctx, v.seen.service); err != nil {
 		return v, err
 	}
+	if v.keepsScheduler, err = r.droppedPoolInUse(ctx, v); err != nil {
+		return v, err
+	}
 	v.seen.scheduler.RolesOnly, v.seen.scheduler.Now, v.seen.scheduler.Preview = len(r.Namespaces) > 0, v.now, r.DryRun
 	if v.seen.scheduler.Budgets, err = rolling.ReadBudgets(ctx, service.Reader, service.Stored.GetNamespace()); err != nil {
 		return v, err
@@ -89,6 +94,9 @@ func renderView(v view) driver.Plan[plan] {
 	}
 	// The groups follow from the claims, in beforeWrite.
 	out := driver.Plan[plan]{RecheckAfter: children.Soonest(p.decision.RecheckAfter, p.scheduler.Rollout.RecheckAfter), Detail: p}
+	if v.keepsScheduler {
+		out.RecheckAfter = children.Soonest(out.RecheckAfter, peerRecheck)
+	}
 	if v.seen != nil && v.seen.claim().Group != "" {
 		out.Finalizers = []string{finalizer}
 	}
