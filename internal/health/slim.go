@@ -6,7 +6,7 @@ import (
 )
 
 // SlimPod is a cache transform that drops the bulk of a pod: of its spec, only the scheduling gates stay, the
-// names, images and limits of containers, and the timing of the probes that can kill them.
+// names, images, ports and limits of containers, and the timing of the probes that can kill them.
 func SlimPod(obj any) (any, error) {
 	pod, ok := obj.(*corev1.Pod)
 	if !ok {
@@ -28,7 +28,7 @@ func slimContainers(containers []corev1.Container) []corev1.Container {
 	slim := make([]corev1.Container, len(containers))
 	for i, c := range containers {
 		slim[i] = corev1.Container{
-			Name: c.Name, Image: c.Image, Resources: corev1.ResourceRequirements{Limits: c.Resources.Limits},
+			Name: c.Name, Image: c.Image, Ports: c.Ports, Resources: corev1.ResourceRequirements{Limits: c.Resources.Limits},
 			StartupProbe: timing(c.StartupProbe), LivenessProbe: timing(c.LivenessProbe),
 		}
 	}

@@ -42,6 +42,10 @@ const (
 	RestartedAt = "kubectl.kubernetes.io/restartedAt"
 )
 
+// ScaledToZero is pin.Outcome.Proven of a workload that has no pod to become ready. It matches no template,
+// but tells an automatic update that there is nothing to wait for.
+const ScaledToZero = "idle"
+
 // Record is a stored format: later releases must read it.
 type Record struct {
 	// Inputs, Metadata and Rollout are what the tenant last asked for.

@@ -53,12 +53,12 @@ func (e *engine) reportedDone() bool {
 
 // pinnedOffer is what the pods of the first workload's pinned templates serve.
 func (e *engine) pinnedOffer() history.Offer {
-	switch {
+	switch latest := e.latest(); {
 	case !e.OfferHeld:
 		return e.Offer
-	case e.latest() != nil && !e.reportedDone():
+	case latest != nil && !e.reportedDone() && (latest.Outcome != history.RolledOut || e.Previous == nil || e.Previous.ObservedGeneration <= latest.Generation):
 		// The status may still be about the pods that this revision replaces.
-		return e.latest().Or(e.Reported).Or(e.Offer)
+		return latest.Or(e.Reported).Or(e.Offer)
 	}
 	return e.Reported.Or(e.Offer)
 }

@@ -36,7 +36,7 @@ func Pods(pods []corev1.Pod) *problem.Problem { return health.Pods(pods) }
 // Pod returns what keeps one pod from being ready, or nil if it is ready or only needs time.
 func Pod(pod *corev1.Pod) *problem.Problem { return health.Pod(pod) }
 
-// SlimPod is a cache transform that keeps only what Pod reads.
+// SlimPod is a cache transform that keeps what Pod reads, and little else.
 func SlimPod(obj any) (any, error) { return health.SlimPod(obj) }
 
 // Deployment returns why a Deployment's pods fail or cannot be created, or nil.

@@ -26,10 +26,6 @@ const hashVersion = "v1:"
 
 const restartedAt = pinrecord.RestartedAt
 
-// scaledToZero is Outcome.Proven of a workload that has no pod to become ready. It matches no template,
-// but tells an automatic update that there is nothing to wait for.
-const scaledToZero = "idle"
-
 // Templates are a workload's pod templates by role. A Deployment's only role is the empty string.
 type Templates map[string]*corev1.PodTemplateSpec
 
@@ -108,7 +104,7 @@ func Resolve(want metav1.Object, rendered Templates, live *Workload, in Inputs) 
 		held, out = held.advance(fresh, rendered, out, in, out.Proven != "" || live.Served)
 	}
 	if out.Proven == "" && live.Idle {
-		out.Proven = scaledToZero
+		out.Proven = pinrecord.ScaledToZero
 	}
 	// A blocked workload stays inherited, since that may yet be a reason to roll it.
 	if _, recorded := load(live.Annotations); recorded || !in.Blocked {

@@ -62,6 +62,26 @@ var _ = Describe("A config's change to prefill", func() {
 		Expect(divides()).To(BeFalse())
 	})
 
+	It("stays held for the picker when the service's status is lost", func() {
+		service, config := serve(heldConfig().Spec("replicas: 1"))
+		env.Patch(config, "spec: {prefill: {}}")
+		settle()
+		workload.Stop()
+		DeferCleanup(workload.Start)
+		env.UpdateStatus(service, func() { service.Object["status"] = map[string]any{} })
+		env.AwaitCondition(service, "SchedulerWorkloadReady", "", "")
+		router.AwaitIdle()
+		Expect(divides()).To(BeFalse())
+	})
+
+	It("leaves the picker as it is while the new prefill workload cannot be made", func() {
+		service, config := serve(fixture.LLMConfig(ns, "base").Spec("prefill: {}"))
+		env.Patch(config, "spec: {prefill: {parallelism: {data: 2, dataLocal: 1}, worker: {containers: [{name: main}]}}}")
+		env.AwaitCondition(service, "PrefillWorkerWorkloadReady", "False", "CRDNotInstalled")
+		testenv.AwaitIdle(workload, router)
+		Expect(divides()).To(BeTrue())
+	})
+
 	DescribeTable("removes no prefill pod while router-controller is down", func(alsoEdit string) {
 		service, config := serve(fixture.LLMConfig(ns, "base").Spec("prefill: {}"))
 		router.Stop()

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -31,6 +30,19 @@ func Service(c *isvc.Component, meta metav1.ObjectMeta, pod *corev1.PodSpec, cfg
 	if err := cfg.Err(config.KeyService); err != nil {
 		return nil, err
 	}
+	ports, err := Ports(c, pod)
+	if err != nil {
+		return nil, err
+	}
+	service := &corev1.Service{ObjectMeta: *meta.DeepCopy(), Spec: corev1.ServiceSpec{Selector: isvc.Selector(c.Name), Ports: ports}}
+	if cfg.Service.ServiceClusterIPNone {
+		service.Spec.ClusterIP = corev1.ClusterIPNone
+	}
+	return service, nil
+}
+
+// Ports returns those of a Service that leads to a pod.
+func Ports(c *isvc.Component, pod *corev1.PodSpec) ([]corev1.ServicePort, error) {
 	ports, err := servicePorts(c, pods.Front(pod).Ports)
 	if err != nil {
 		return nil, err
@@ -42,11 +54,7 @@ func Service(c *isvc.Component, meta metav1.ObjectMeta, pod *corev1.PodSpec, cfg
 	if relay := podspec.Container(pod.Containers, pods.RelayContainer); relay != nil && len(relay.Ports) > 0 {
 		ports[0].TargetPort = intstr.FromInt32(relay.Ports[0].ContainerPort)
 	}
-	service := &corev1.Service{ObjectMeta: *meta.DeepCopy(), Spec: corev1.ServiceSpec{Selector: isvc.Selector(c.Name), Ports: ports}}
-	if cfg.Service.ServiceClusterIPNone {
-		service.Spec.ClusterIP = corev1.ClusterIPNone
-	}
-	return service, nil
+	return ports, nil
 }
 
 // Placeholder stands in for a Service that is absent and cannot be rendered. It is not written.
@@ -82,21 +90,20 @@ func servicePorts(c *isvc.Component, declared []corev1.ContainerPort) ([]corev1.
 	return ports, nil
 }
 
-// PeerServices returns the headless Services of a multi-node predictor, for the generation of its pods.
-func PeerServices(meta metav1.ObjectMeta, head, worker *appsv1.Deployment) []*corev1.Service {
-	generation := head.Spec.Template.Labels[isvc.GenerationLabel]
-	peer := func(name, role string, of *appsv1.Deployment) *corev1.Service {
+// PeerServices returns the headless Services of a multi-node predictor, for one generation of its pods.
+func PeerServices(c *isvc.Component, meta metav1.ObjectMeta, generation string) []*corev1.Service {
+	peer := func(name, role, of string) *corev1.Service {
 		service := &corev1.Service{ObjectMeta: *meta.DeepCopy(), Spec: corev1.ServiceSpec{
 			ClusterIP: corev1.ClusterIPNone,
 			// Nodes must find each other in order to become ready.
 			PublishNotReadyAddresses: true,
-			Selector:                 labels.Merge(isvc.Selector(of.Name), map[string]string{isvc.GenerationLabel: generation}),
+			Selector:                 labels.Merge(isvc.Selector(of), map[string]string{isvc.GenerationLabel: generation}),
 		}}
 		service.Name, service.Labels["multinode/role"] = name, role
 		return service
 	}
-	headName, workersName := pods.PeerServices(head.Name, generation)
-	return []*corev1.Service{peer(headName, "head", head), peer(workersName, "worker", worker)}
+	headName, workersName := pods.PeerServices(c.Name, generation)
+	return []*corev1.Service{peer(headName, "head", c.Name), peer(workersName, "worker", c.WorkerName())}
 }
 
 // PredictorHost is how other components call a Service. A headless one does not map port 80.

@@ -12,10 +12,8 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
 	"github.com/quartet-serving/quartet/internal/activation"
-	"github.com/quartet-serving/quartet/internal/claims/modelname"
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
-	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
@@ -102,19 +100,4 @@ func (r *renderer) addFrozen(p *pinned) (err error) {
 		})
 	})
 	return nil
-}
-
-// lastOffer returns the model names that the service holds, which another namespace could otherwise take meanwhile.
-func (r *renderer) lastOffer() pods.OpenAI {
-	held := modelname.Read(r.Previous.Annotations)
-	if held.Base == "" {
-		return pods.OpenAI{}
-	}
-	offer := pods.OpenAI{Path: r.Previous.Annotations[keys.OpenAIPath], Models: []string{held.Base}}
-	for _, claim := range held.Claims {
-		if !slices.Contains(offer.Models, claim.Name) {
-			offer.Models = append(offer.Models, claim.Name)
-		}
-	}
-	return offer
 }

@@ -38,7 +38,7 @@ const (
 )
 
 // A handover replaces pods that cannot share a Service with their successors, without losing a request.
-// They listen on another port, or they have no preStop hook and so stop listening while gateways still
+// They have other ports, or they have no preStop hook and so stop listening while gateways still
 // send to them, as do KServe's and those of the first release. So a full set of new pods starts beside them, the
 // Service then selects those alone, and only after that may the old ones end.
 type handover struct {
@@ -78,9 +78,7 @@ func (s serving) needsHandover(want *appsv1.Deployment, service *corev1.Service)
 }
 
 func (s serving) movesPorts(want *corev1.Service) bool {
-	return s.service != nil && slices.ContainsFunc(s.service.Spec.Ports, func(old corev1.ServicePort) bool {
-		return slices.ContainsFunc(want.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == old.Port && port.TargetPort != old.TargetPort })
-	})
+	return s.service != nil && !keepsPorts(s.service.Spec.Ports, want.Spec.Ports)
 }
 
 func templateHash(d *appsv1.Deployment) string {

@@ -27,8 +27,10 @@ func (r *renderer) findPredictorHost(p *pinned) error {
 		r.clusterIP = &service.Spec.ClusterIP
 	}
 	r.predictorHost = network.PredictorHost(service)
-	if r.frozen[p.Component.Name] && (network.Headless(service) || network.IsPlaceholder(service)) {
-		// The pods' port may not be known, and a wrong guess would restart the callers.
+	_, otherPorts := r.readyByPorts(p.Component, service)
+	// The callers move to a new port after the Service has. While the pods' port is not known, a wrong guess would restart them.
+	waits := len(otherPorts) > 0 && r.serving(p.Component.Name).movesPorts(service) && !r.Preview
+	if (waits || r.frozen[p.Component.Name]) && (network.Headless(service) || network.IsPlaceholder(service)) {
 		r.predictorHost = cmp.Or(r.calledHost(service), r.predictorHost)
 	}
 	return nil

@@ -20,6 +20,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/modelcache"
 	"github.com/quartet-serving/quartet/internal/podneeds"
 	"github.com/quartet-serving/quartet/internal/statusof"
@@ -231,6 +232,13 @@ func (l Live) Deployment(name string) *appsv1.Deployment {
 // HPA returns the live HorizontalPodAutoscaler of a Deployment, or nil.
 func (l Live) HPA(name string) *autoscalingv2.HorizontalPodAutoscaler {
 	return children.Get[autoscalingv2.HorizontalPodAutoscaler](l.Children, name)
+}
+
+// ServesFromOneNode reports whether a ready pod of a component was made before that had workers.
+func (l Live) ServesFromOneNode(c *isvc.Component) bool {
+	return slices.ContainsFunc(l.PodsOf(c.Name), func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp == nil && health.PodReady(&pod) && pod.Labels[isvc.GenerationLabel] == ""
+	})
 }
 
 // PodsOf returns the pods of one Deployment.

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -241,9 +242,10 @@ func (r *renderer) addAround(p *pinned) (err error) {
 	}
 
 	services, deployments := []client.Object{r.services[c.Name]}, []client.Object{main}
+	rendered := r.services[c.Name].UID == "" && r.serviceName(c) == c.Name
 	switch {
 	case p.Worker == nil:
-		if running := r.serving(c.Name); r.services[c.Name].UID == "" && r.serviceName(c) == c.Name {
+		if running := r.serving(c.Name); rendered {
 			running.handOver(main, r.services[c.Name], slices.Contains(r.Completed, main.Name) || running.needsHandover(main, r.services[c.Name]), r.Now)
 		}
 	case p.blocked:
@@ -255,11 +257,10 @@ func (r *renderer) addAround(p *pinned) (err error) {
 		r.serving(c.Name).keepOldWorkers(p.Worker)
 		deployments = append(deployments, p.Worker)
 	}
-	if p.Worker != nil {
-		for _, peer := range network.PeerServices(p.meta, main, p.Worker) {
-			services = append(services, peer)
-		}
+	if rendered && main.Annotations[handoverAnnotation] == "" && !network.IsPlaceholder(r.services[c.Name]) {
+		r.followReadyPods(c, r.services[c.Name])
 	}
+	services = append(services, r.peerServices(p)...)
 	// A new component's Service comes first, so that a clash of names starts no pod. A running one's
 	// comes second, so that an edit which the API server rejects leaves the ports of its pods routed.
 	if r.Deployment(c.Name) == nil {
@@ -269,6 +270,25 @@ func (r *renderer) addAround(p *pinned) (err error) {
 	}
 	r.Ignored = append(r.Ignored, p.Ignored...)
 	return nil
+}
+
+// peerServices are those of each generation of a multi-node predictor that runs, or is to. A node that restarts needs them again.
+func (r *renderer) peerServices(p *pinned) (services []client.Object) {
+	generations := sets.New[string]()
+	for _, d := range p.All() {
+		generations.Insert(d.Spec.Template.Labels[isvc.GenerationLabel])
+	}
+	for _, pod := range r.PodsOf(p.Main.Name) {
+		if pod.DeletionTimestamp == nil && !r.Rollout.Settled {
+			generations.Insert(pod.Labels[isvc.GenerationLabel])
+		}
+	}
+	for _, generation := range sets.List(generations.Delete("")) {
+		for _, peer := range network.PeerServices(p.Component, p.meta, generation) {
+			services = append(services, peer)
+		}
+	}
+	return services
 }
 
 // scale sets the Deployment's replicas, and returns what else scales it.
@@ -348,26 +368,6 @@ func (r *renderer) addRoutes() {
 // isLeaving reports whether a Service is that of a component which the spec no longer has.
 func (r *renderer) isLeaving(service string) bool {
 	return !slices.ContainsFunc(r.Service.Components, func(c *isvc.Component) bool { return r.serviceName(c) == service })
-}
-
-// offerModels finds the names by which the OpenAI endpoint can offer the service. That endpoint reaches
-// no Ingress of a class that the tenant chose.
-func (r *renderer) offerModels() {
-	entry := r.Service.Entry()
-	var offer pods.OpenAI
-	if r.frozen[entry.Name] {
-		offer = r.lastOffer()
-	} else {
-		var ignored []string
-		offer, ignored = r.Parts[slices.Index(r.Service.Components, entry)].OpenAI(r.pods[entry.Name])
-		r.Ignored = append(r.Ignored, ignored...)
-	}
-	if r.Routes == nil || len(r.Routes.All) == 0 {
-		return
-	}
-	if ingress, ok := r.Routes.All[0].Object.(*networkingv1.Ingress); !ok || ptr.Deref(ingress.Spec.IngressClassName, "") == r.Config.Ingress.IngressClassName {
-		r.OpenAI = offer
-	}
 }
 
 // IsRoute reports whether a child is an Ingress or an HTTPRoute.

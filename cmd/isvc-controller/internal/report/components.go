@@ -41,6 +41,9 @@ func workloadsOf(o *plan.Observed, c *isvc.Component, steps map[string]rolling.R
 	for _, name := range c.Workloads() {
 		w, replicas := health.Workload{Kind: "Deployment", Name: name, Current: true}, health.Independent
 		if name != c.Name {
+			if o.ServesFromOneNode(c) {
+				continue
+			}
 			replicas = health.Cooperating
 		}
 		if d := o.Deployment(name); d != nil {

@@ -97,12 +97,10 @@ func (r router) requests(ctx context.Context) ([]client.ObjectKey, error) {
 
 // readsOfStatus is what a reconcile reads of the other controllers' parts of its own service's status.
 func readsOfStatus(s *llmstatus.Status) any {
-	hasPrefill := s.Workloads != nil && s.Workloads.Prefill != nil
-	awaitsPrefill := hasPrefill && scheduler.ServesWithoutPrefill(s)
 	// The first generation has no earlier names, so a new service need not be reconciled for that.
 	rolledOut := max(rolledOutGeneration(s), 1)
 	return [...]any{
-		pool.Reads(s), hasPrefill, awaitsPrefill, rolledOut,
+		pool.Reads(s), scheduler.ShapeOf(s), rolledOut,
 		s.Annotations[llmstatus.SchemeKey], s.Annotations[history.ModelKey], s.Annotations[history.AdaptersKey],
 	}
 }

@@ -42,8 +42,8 @@ type Shape struct {
 }
 
 // Divides reports whether a command line has a config that sends requests to prefill pods.
-func Divides(line CommandLine) bool {
-	return slices.ContainsFunc(slices.Concat(line.Command, line.Args), func(word string) bool { return strings.Contains(word, prefillFilter) })
+func (c CommandLine) Divides() bool {
+	return slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return strings.Contains(word, prefillFilter) })
 }
 
 type profile struct {

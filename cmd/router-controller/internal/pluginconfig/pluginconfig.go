@@ -70,6 +70,12 @@ type edit struct {
 	version Version
 }
 
+// HasConfig reports whether a command line names a config.
+func (c CommandLine) HasConfig() bool {
+	_, given := c.Value(slices.Concat(textFlags, fileFlags)...)
+	return given
+}
+
 // Resolve returns the command line with the config that applies. Every error is a problem.
 func Resolve(in Input) (Output, error) {
 	e := &edit{Output: Output{CommandLine: in.CommandLine.Clone()}, version: in.Version}

@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/quartet-serving/quartet/cmd/router-controller/internal/pluginconfig"
 	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
+	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/status"
 )
@@ -18,30 +18,62 @@ import (
 // This file keeps the picker in step with the prefill pods, which are workload-controller's. A picker that
 // divides requests between prefill and decode rejects them all while it lacks a pod of either.
 
-// ServesWithoutPrefill reports whether a service's model is served, and no prefill side is part of that yet.
-func ServesWithoutPrefill(s *llmstatus.Status) bool {
+// Shape is what workload-controller reports of a service's prefill side.
+type Shape struct {
+	// HasPrefill says that there is one, and Awaited that the model is served without it until it has rolled out.
+	HasPrefill, Awaited bool
+}
+
+// ShapeOf reads a service's status.
+func ShapeOf(s *llmstatus.Status) Shape {
+	// A workload that cannot be made has only a condition.
+	hasPrefill := prefillHasCondition(s) || (s.Workloads != nil && s.Workloads.Prefill != nil)
+	return Shape{HasPrefill: hasPrefill, Awaited: hasPrefill && servesWithoutPrefill(s)}
+}
+
+func prefillHasCondition(s *llmstatus.Status) bool {
+	return status.Find(s.Conditions, llmstatus.PrefillWorkloadReady) != nil || status.Find(s.Conditions, llmstatus.PrefillWorkerWorkloadReady) != nil
+}
+
+// servesWithoutPrefill reports whether a service's model is served, and no prefill side is part of that yet.
+func servesWithoutPrefill(s *llmstatus.Status) bool {
 	// Until workload-controller has seen the edit, prefill has no condition.
-	unreported := status.Find(s.Conditions, llmstatus.PrefillWorkloadReady) == nil && status.Find(s.Conditions, llmstatus.PrefillWorkerWorkloadReady) == nil
-	return llmstatus.ModelServes(s) && (unreported || s.Annotations[keys.AddingPrefill] != "")
+	return llmstatus.ModelServes(s) && (!prefillHasCondition(s) || s.Annotations[keys.AddingPrefill] != "")
 }
 
 // awaitsPrefill reports whether an added prefill side has not rolled out.
 func (r *rendering) awaitsPrefill() bool {
-	return r.Service.Spec.Prefill != nil && ServesWithoutPrefill(&r.Service.Status)
+	return r.Service.Spec.Prefill != nil && servesWithoutPrefill(&r.Service.Status)
 }
 
-// divides reports whether the default config is to divide requests. That follows the workloads, whose change
-// may be held, and the spec only until they are first reported.
+// divides reports whether the default config is to divide requests. That follows the workloads, whose change may be held.
 func (r *rendering) divides() bool {
-	reported := ptr.Deref(r.Service.Status.Workloads, v1alpha2.WorkloadStatus{})
-	hasPrefill := reported.Prefill != nil || (reported.Primary == nil && r.Service.Spec.Prefill != nil)
-	return hasPrefill && !ServesWithoutPrefill(&r.Service.Status)
+	s := r.Service
+	reported := ptr.Deref(s.Status.Workloads, v1alpha2.WorkloadStatus{}).Primary != nil
+	live := children.Get[appsv1.Deployment](r.live, s.Child(suffixDeployment))
+	switch {
+	case !reported && live != nil && usesDefaultConfig(s):
+		// The status may have been lost.
+		return hasPrefillPlugins(live)
+	case !reported, r.Preview && s.Status.ObservedGeneration < s.Generation:
+		return s.Spec.Prefill != nil && !r.awaitsPrefill()
+	}
+	shape := ShapeOf(&s.Status)
+	return shape.HasPrefill && !shape.Awaited
 }
 
 // pickerDivides reports whether the picker that exists has the default config for prefill. It may be one that
 // the spec no longer has. A tenant's own config may divide between the pods of other services, so it does not count.
 func (p Result) pickerDivides() bool {
-	d := children.Get[appsv1.Deployment](p.Children, p.Service.Child(suffixDeployment))
-	return d != nil && p.Service.SchedulerConfig == "" &&
-		slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return pluginconfig.Divides(wordsOf(&c)) })
+	live := children.Get[appsv1.Deployment](p.Children, p.Service.Child(suffixDeployment))
+	return live != nil && (!p.Service.ManagesScheduler() || usesDefaultConfig(p.Service)) && hasPrefillPlugins(live)
+}
+
+func usesDefaultConfig(s *llm.Service) bool {
+	template := ptr.Deref(s.Scheduler().Template, corev1.PodSpec{})
+	return s.SchedulerConfig == "" && !slices.ContainsFunc(template.Containers, func(c corev1.Container) bool { return wordsOf(&c).HasConfig() })
+}
+
+func hasPrefillPlugins(picker *appsv1.Deployment) bool {
+	return slices.ContainsFunc(picker.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return wordsOf(&c).Divides() })
 }

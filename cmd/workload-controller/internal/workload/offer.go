@@ -9,6 +9,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
+	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 )
@@ -55,8 +56,9 @@ func (r renderer) splitsScheme() bool {
 	held := func(w planned) bool { return len(w.Pending) > 0 }
 	asked := func(w planned) bool {
 		// Nothing else replaces a template that has served.
-		return !w.held() && w.Proven == "" && slices.ContainsFunc(slots, func(s slot) bool {
-			return s.prefill == w.prefill && r.liveWorkload(s) != nil && r.Previous.Annotations[health.ModelServed.Key(s.suffix)] != ""
+		return !w.held() && slices.ContainsFunc(slots, func(s slot) bool {
+			served := r.Previous.Annotations[health.ModelServed.Key(s.suffix)]
+			return s.prefill == w.prefill && r.liveWorkload(s) != nil && !slices.Contains([]string{"", pinrecord.ScaledToZero, w.Proven}, served)
 		})
 	}
 	return slices.ContainsFunc(r.plan.workloads, held) && slices.ContainsFunc(r.plan.workloads, asked) && r.askedOffer().Scheme != r.reportedOffer().Scheme
