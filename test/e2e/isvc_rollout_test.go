@@ -111,6 +111,15 @@ var _ = Describe("A changing InferenceService", Label("isvc-controller"), func()
 		traffic.ExpectLossless("adding and removing a transformer, and adding a logger")
 	})
 
+	It("loses no request when a logger comes with no surge", func(ctx SpecContext) {
+		service := serveClassic(harness.Namespace(), "predictor: {minReplicas: 2, deploymentStrategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}")
+		harness.AwaitRolledOut(service, 2)
+		traffic := classicTraffic(ctx, service)
+		harness.Patch(service, `spec: {predictor: {`+withLogger+`}}`)
+		harness.AwaitRolledOut(service, 2)
+		traffic.ExpectLossless("adding a logger with no surge")
+	})
+
 	It("loses no request when scikit-learn goes from two replicas to one", func(ctx SpecContext) {
 		ns := harness.Namespace()
 		uri := "s3://models/" + ns + "/"

@@ -191,6 +191,17 @@ var _ = Describe("Scaling on requests", Label(needs.Whole), func() {
 		load.ExpectNoFailure("replacing the only replica, with no surge")
 	})
 
+	It("keeps the activator on the old pod's port while a pod with another port cannot start", func(ctx SpecContext) {
+		s := startSleepers(sleepingClassic(slow, harness.Namespace(), "m").Spec("predictor: {minReplicas: 1, containerConcurrency: 8}"))[0]
+		s.awaitActivator()
+		Eventually(s.lease).Should(HaveField("Orders.InPath", BeTrue()))
+		load := harness.StartLoad(ctx, 2, s.ask)
+		harness.Patch(s.service, `spec: {predictor: {containers: [{name: kserve-container, image: "localhost/absent:1", ports: [{containerPort: 9000}]}]}}`)
+		harness.AwaitCondition(s.service, "RolledOut", "False", "ImagePullFailed")
+		load.AwaitMore(20)
+		load.ExpectNoFailure("a new port whose pod cannot start, behind the activator")
+	})
+
 	It("stays awake, and says why, if the activator cannot reach the model", func() {
 		// The server listens on its own loopback, where only the probe finds it.
 		spec := strings.NewReplacer(`":8080"`, `"127.0.0.1:8080"`, "httpGet: {path: /health, port: 8080}", "exec: {command: [/bin/sleep, '0']}").Replace(light.Server{}.ClassicSpec())
