@@ -51,6 +51,24 @@ var _ = Describe("While only the old pods are ready", func() {
 			"{model: {ports: [{name: http, containerPort: 8080}, {name: grpc, containerPort: 9001}]}}"),
 	)
 
+	It("they keep their requests beside the new pods if only a second port goes", func() {
+		service := running(sklearn("m").Spec(`predictor: {deploymentStrategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}, ` +
+			`model: {ports: [{name: http, containerPort: 8080}, {name: metrics, containerPort: 9090}]}}`))
+		edit(service, "{predictor: {model: {ports: [{name: http, containerPort: 8080}]}}}")
+		addServingPod("new")
+		markSurging("m-predictor")
+		controller.AwaitIdle()
+		Expect(kubeService("m-predictor").Spec).To(And(HaveField("Ports", HaveLen(1)), HaveField("Selector", Not(HaveKey("pod-template-hash")))))
+	})
+
+	It("a transformer leaves the agent's port of a headless Service at once, since their servers listen too", func() {
+		env.SetConfig("service", `{"serviceClusterIPNone": true}`)
+		controller.AwaitIdle()
+		service := running(sklearn("m").Spec(withTransformer).Spec("predictor: {logger: {}}"))
+		edit(service, "{predictor: {logger: null}}")
+		Expect(server("m-transformer").Args).To(ContainElement(HaveSuffix(":8080")))
+	})
+
 	It("a transformer goes on calling their port of a headless Service", func() {
 		env.SetConfig("service", `{"serviceClusterIPNone": true}`)
 		controller.AwaitIdle()
@@ -112,7 +130,13 @@ var _ = Describe("While only the old pods are ready", func() {
 			service := serve(llm(recreate))
 			edit(service, "{predictor: {"+workers+"}}")
 			crash(service)
-			Expect(deployment("m-predictor-worker").Spec.Replicas).To(HaveValue(BeZero()))
+			Eventually(deployment).WithArguments("m-predictor-worker").Should(HaveField("Spec.Replicas", HaveValue(BeZero())))
+
+			By("trying both again on the annotation")
+			env.Annotate(service, rolloutAnnotation, "again")
+			Eventually(deployment).WithArguments("m-predictor-worker").Should(HaveField("Spec.Replicas", HaveValue(BeEquivalentTo(1))))
+			const generation = "isvc.generation"
+			Expect(template("m-predictor").Labels).To(HaveKeyWithValue(generation, template("m-predictor-worker").Labels[generation]))
 		})
 
 		It("a head that is restored has its Services", func() {

@@ -82,6 +82,16 @@ var _ = Describe("A config's change to prefill", func() {
 		Expect(divides()).To(BeTrue())
 	})
 
+	It("does not have the picker divide for a prefill workload that was never made", func() {
+		service, config := serve(fixture.LLMConfig(ns, "base").Spec("replicas: 1"))
+		env.Patch(config, "spec: {prefill: {parallelism: {data: 2, dataLocal: 1}, worker: {containers: [{name: main}]}}}")
+		env.AwaitCondition(service, "PrefillWorkerWorkloadReady", "False", "CRDNotInstalled")
+		env.MarkFailing(deployment(), "", "")
+		env.AwaitCondition(service, "MainWorkloadReady", "False", "")
+		testenv.AwaitIdle(workload, router)
+		Expect(divides()).To(BeFalse())
+	})
+
 	DescribeTable("removes no prefill pod while router-controller is down", func(alsoEdit string) {
 		service, config := serve(fixture.LLMConfig(ns, "base").Spec("prefill: {}"))
 		router.Stop()

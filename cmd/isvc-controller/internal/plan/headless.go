@@ -27,10 +27,8 @@ func (r *renderer) findPredictorHost(p *pinned) error {
 		r.clusterIP = &service.Spec.ClusterIP
 	}
 	r.predictorHost = network.PredictorHost(service)
-	_, otherPorts := r.readyByPorts(p.Component, service)
 	// The callers move to a new port after the Service has. While the pods' port is not known, a wrong guess would restart them.
-	waits := len(otherPorts) > 0 && r.serving(p.Component.Name).movesPorts(service) && !r.Preview
-	if (waits || r.frozen[p.Component.Name]) && (network.Headless(service) || network.IsPlaceholder(service)) {
+	if (network.Headless(service) || network.IsPlaceholder(service)) && (r.frozen[p.Component.Name] || r.callersWait(p.Component, service)) {
 		r.predictorHost = cmp.Or(r.calledHost(service), r.predictorHost)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/internal/podneeds"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -26,7 +27,9 @@ func (r *renderer) pin(part Part, w *pods.Workloads) *pinned {
 		// Neither a new head nor a new worker can join the old cluster, so both restart, in a new generation.
 		running := live.Spec.Template.Labels[isvc.GenerationLabel]
 		if _, err := strconv.ParseUint(running, 10, 63); err != nil {
-			in.Release = true
+			// A single node that a rollback has restored stays.
+			record, _ := pinrecord.Load(live.Annotations)
+			in.Release = !record.RolledBack
 		} else if in.Release = r.wouldRestart(w, in, running); in.Release {
 			w.SetGeneration(r.nextGeneration(w))
 		} else {

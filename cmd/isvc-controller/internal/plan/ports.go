@@ -8,6 +8,7 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
+	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
 	"github.com/quartet-serving/quartet/internal/health"
 )
 
@@ -22,31 +23,58 @@ func keepsPorts(old, now []corev1.ServicePort) bool {
 	})
 }
 
-// readyByPorts divides a component's ready pods into those that a Service's ports are for, and those that need others.
-func (r *renderer) readyByPorts(c *isvc.Component, want *corev1.Service) (fitting, others []corev1.Pod) {
+// readyPods divides a component's ready pods into those that pass a test, and the others.
+func (r *renderer) readyPods(c *isvc.Component, test func(*corev1.PodSpec) bool) (passing, others []corev1.Pod) {
 	for _, pod := range r.PodsOf(c.Name) {
-		if pod.DeletionTimestamp != nil || !health.PodReady(&pod) {
-			continue
-		}
-		if ports, err := network.Ports(c, &pod.Spec); err == nil && !keepsPorts(ports, want.Spec.Ports) {
+		switch {
+		case pod.DeletionTimestamp != nil || !health.PodReady(&pod):
+		case test(&pod.Spec):
+			passing = append(passing, pod)
+		default:
 			others = append(others, pod)
-		} else {
-			fitting = append(fitting, pod)
 		}
 	}
-	return fitting, others
+	return passing, others
 }
 
-// followReadyPods keeps the live ports until a ready pod has the wanted ones, and from then on selects only such pods.
+// serves returns a test for the pods that some ports lead to. They may have more, as from a webhook.
+func serves(c *isvc.Component, ports ...corev1.ServicePort) func(*corev1.PodSpec) bool {
+	return func(pod *corev1.PodSpec) bool {
+		own, err := network.Ports(c, pod)
+		return err != nil || keepsPorts(ports, own)
+	}
+}
+
+// followReadyPods keeps the live ports until a ready pod has the wanted ones. If the first port has
+// changed, it then selects only such pods, since the others would refuse every request.
 func (r *renderer) followReadyPods(c *isvc.Component, want *corev1.Service) {
 	running := r.serving(c.Name)
-	fitting, others := r.readyByPorts(c, want)
-	switch hashes := hashesOf(fitting); {
-	case len(others) == 0, r.Rollout.Settled:
-	case len(fitting) == 0 && running.movesPorts(want):
-		want.Spec.Ports = slices.Clone(running.service.Spec.Ports)
-	case len(hashes) == 1 && hashes[0] != "" && !r.Activators().For(c.Name).InUse():
-		// An activator has the labels that the Service selects, and must not have this one.
+	moves := running.movesPorts(want)
+	if r.Rollout.Settled || running.service == nil || (!moves && running.service.Spec.Selector[hashLabel] == "") {
+		return
+	}
+	if fitting, others := r.readyPods(c, serves(c, want.Spec.Ports...)); moves && len(fitting) == 0 {
+		if len(others) > 0 && (r.Served[c.Name] == "" || r.Steps[c.Name].Held) {
+			want.Spec.Ports = slices.Clone(running.service.Spec.Ports)
+		}
+		return
+	}
+	fitting, others := r.readyPods(c, serves(c, want.Spec.Ports[0]))
+	// With an activator, the selector is for package autoscale to narrow.
+	if hashes := hashesOf(fitting); len(others) > 0 && len(hashes) == 1 && hashes[0] != "" && !r.Activators().For(c.Name).InUse() {
 		want.Spec.Selector[hashLabel] = hashes[0]
 	}
+}
+
+// callersWait reports whether some ready pod does not listen on the port to which a Service is about to move.
+func (r *renderer) callersWait(c *isvc.Component, want *corev1.Service) bool {
+	if r.Preview || network.IsPlaceholder(want) || !r.serving(c.Name).movesPorts(want) {
+		return false
+	}
+	first := serves(c, want.Spec.Ports[0])
+	_, others := r.readyPods(c, func(pod *corev1.PodSpec) bool {
+		// A server that is behind the agent can be called directly too.
+		return first(pod) || first(&corev1.PodSpec{Containers: []corev1.Container{*pods.Front(pod)}})
+	})
+	return len(others) > 0
 }

@@ -86,7 +86,9 @@ func (r *renderer) workload(p *pinned, d *appsv1.Deployment) *rolling.Workload {
 		// The ConfigMap's default is consent only if it lets even an only pod go.
 		OwnStrategy: c.DeploymentStrategy != nil || c.Worker != nil || health.MaxUnavailable(strategy, 1) > 0,
 		Consent:     c.Path.Child("deploymentStrategy", "rollingUpdate", "maxUnavailable").String() + " to 1",
-		Deadline:    c.Knative.ProgressDeadline, FixedReplicas: d.Spec.Replicas != nil, Auxiliary: c.Canary != nil || d == p.Worker,
+		Deadline:    c.Knative.ProgressDeadline, FixedReplicas: d.Spec.Replicas != nil,
+		// A head that was restored to a single node needs no workers.
+		Auxiliary: c.Canary != nil || (d == p.Worker && p.Main.Spec.Template.Labels[isvc.GenerationLabel] == ""),
 	}
 	if len(p.scalers) > 0 && c.Canary == nil {
 		w.MinReplicas = ptr.Deref(c.MinReplicas, 1)

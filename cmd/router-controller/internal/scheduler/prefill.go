@@ -20,15 +20,18 @@ import (
 
 // Shape is what workload-controller reports of a service's prefill side.
 type Shape struct {
-	// HasPrefill says that there is one, and Awaited that the model is served without it until it has rolled out.
-	HasPrefill, Awaited bool
+	// Known is false while the status does not say whether there are prefill pods.
+	Known bool
+	// HasPrefill says that there are, and that the model is not served without them until they have rolled out.
+	HasPrefill bool
 }
 
 // ShapeOf reads a service's status.
 func ShapeOf(s *llmstatus.Status) Shape {
-	// A workload that cannot be made has only a condition.
-	hasPrefill := prefillHasCondition(s) || (s.Workloads != nil && s.Workloads.Prefill != nil)
-	return Shape{HasPrefill: hasPrefill, Awaited: hasPrefill && servesWithoutPrefill(s)}
+	workloads := ptr.Deref(s.Workloads, v1alpha2.WorkloadStatus{})
+	// A workload that cannot be made has only a condition, and an earlier one may still run.
+	unmade := workloads.Prefill == nil && prefillHasCondition(s)
+	return Shape{Known: workloads.Primary != nil && !unmade, HasPrefill: workloads.Prefill != nil && !servesWithoutPrefill(s)}
 }
 
 func prefillHasCondition(s *llmstatus.Status) bool {
@@ -48,18 +51,15 @@ func (r *rendering) awaitsPrefill() bool {
 
 // divides reports whether the default config is to divide requests. That follows the workloads, whose change may be held.
 func (r *rendering) divides() bool {
-	s := r.Service
-	reported := ptr.Deref(s.Status.Workloads, v1alpha2.WorkloadStatus{}).Primary != nil
+	s, shape := r.Service, ShapeOf(&r.Service.Status)
 	live := children.Get[appsv1.Deployment](r.live, s.Child(suffixDeployment))
 	switch {
-	case !reported && live != nil && usesDefaultConfig(s):
-		// The status may have been lost.
+	case !shape.Known && live != nil && usesDefaultConfig(s):
 		return hasPrefillPlugins(live)
-	case !reported, r.Preview && s.Status.ObservedGeneration < s.Generation:
+	case !shape.Known, r.Preview && s.Status.ObservedGeneration < s.Generation:
 		return s.Spec.Prefill != nil && !r.awaitsPrefill()
 	}
-	shape := ShapeOf(&s.Status)
-	return shape.HasPrefill && !shape.Awaited
+	return shape.HasPrefill
 }
 
 // pickerDivides reports whether the picker that exists has the default config for prefill. It may be one that
