@@ -96,11 +96,14 @@ func everyWay() []sleeper {
 		sleepingClassic(server, ns, "by-ingress"), sleepingClassic(server, ns, "counted-by-ingress").Spec(counted),
 		sleepingClassic(server, ns, "counted-by-name").Spec(counted),
 	)
-	// This one's connections lead straight to a model pod. vLLM closes idle ones long before a service sleeps.
-	// The light server never does, and would exit under a request on one that had outlasted idleAfter.
-	direct := s[1].byDNSName()
-	direct.client = &http.Client{Timeout: patient.Timeout, Transport: &http.Transport{IdleConnTimeout: time.Second}}
-	return []sleeper{s[0], direct, s[2], s[3], s[4].byDNSName()}
+	// A connection by name leads straight to a model pod whenever the activator is not in the path, as at first. vLLM closes
+	// idle ones long before a service sleeps. The light server never does, and would exit under a request on one.
+	byName := func(s sleeper) sleeper {
+		s = s.byDNSName()
+		s.client = &http.Client{Timeout: patient.Timeout, Transport: &http.Transport{IdleConnTimeout: time.Second}}
+		return s
+	}
+	return []sleeper{s[0], byName(s[1]), s[2], s[3], byName(s[4])}
 }
 
 const everyWayNames = "by name, HTTPRoute and Ingress"

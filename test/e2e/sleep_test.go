@@ -196,7 +196,7 @@ var _ = Describe("Scaling on requests", Label(needs.Whole), func() {
 		s.awaitActivator()
 		Eventually(s.lease).Should(HaveField("Orders.InPath", BeTrue()))
 		load := harness.StartLoad(ctx, 2, s.ask)
-		harness.Patch(s.service, `spec: {predictor: {containers: [{name: kserve-container, image: "localhost/absent:1", ports: [{containerPort: 9000}]}]}}`)
+		harness.Patch(s.service, `spec: {predictor: {containers: [{name: kserve-container, image: "localhost/absent:1", ports: [{containerPort: 9000}], %s}]}}`, smallContainer)
 		harness.AwaitCondition(s.service, "RolledOut", "False", "ImagePullFailed")
 		load.AwaitMore(20)
 		load.ExpectNoFailure("a new port whose pod cannot start, behind the activator")
