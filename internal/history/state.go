@@ -20,8 +20,8 @@ const (
 	SeenKey = names.Prefix + "rollout-seen"
 	// ModelKey is the name of the model that the pods serve. It follows the spec once the new pods do.
 	ModelKey = names.Prefix + "model"
-	// AdaptersKey is a JSON list of the adapters that the pods serve. It is present even if they are the
-	// spec's, or router-controller would follow an edit that workload-controller has not seen yet.
+	// AdaptersKey is a JSON list of the adapters that the pods serve. Unless the service is stopped, it is present even
+	// if they are the spec's, or router-controller would follow an edit that workload-controller has not seen yet.
 	AdaptersKey = names.Prefix + "adapters"
 )
 

@@ -41,6 +41,21 @@ var _ = Describe("A new model name", func() {
 		Expect(env.Object(route())()).To(And(routes("new"), Not(routes("old")), Not(routes("sql"))))
 	})
 
+	It("of an adapter is in the first route after a stop, even if router-controller sees the resume first", func() {
+		service := fixture.LLMService(ns, "chat").Route().Obj()
+		env.Create(service)
+		bringUp(service)
+		env.StopService(service)
+		env.AwaitCondition(service, "WorkloadsReady", "False", "Stopped")
+		env.AwaitGone(route())
+		workload.Stop()
+		DeferCleanup(workload.Start)
+
+		env.Patch(service, "spec: {model: {lora: {adapters: [{name: sql, uri: hf://a/b}]}}}")
+		env.ResumeService(service)
+		Expect(testenv.Await[gatewayv1.HTTPRoute](env, ns, route().GetName())).To(routes("sql"))
+	})
+
 	It("keeps Ready at the old generation until the gateway has accepted it", func() {
 		service := fixture.LLMService(ns, "chat").Route().Obj()
 		env.Create(service)

@@ -66,6 +66,10 @@ func (r renderer) splitsScheme() bool {
 
 // reportModels tells router-controller the names that the pods answer to.
 func (r reporter) reportModels(plan *rolling.Plan, failure error) {
+	if r.Stopped {
+		// No pod serves any, so the routes of a resumed service start with the spec's.
+		defer delete(r.out.Annotations, history.AdaptersKey)
+	}
 	// A child that is written after the workloads can be rejected while they roll out.
 	rolledOut := plan != nil && plan.Condition.Status == metav1.ConditionTrue &&
 		!slices.ContainsFunc(r.plan.workloads, func(w planned) bool { return w.blocked != nil })
