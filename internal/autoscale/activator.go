@@ -19,6 +19,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/ownkeys"
+	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -86,7 +87,7 @@ func (p *planner) deployment(member bool) (*appsv1.Deployment, pin.Outcome) {
 	if p.Settings != nil && p.Settings.Limit > 0 {
 		replicas = 1
 	}
-	model := servingPod(p.want)
+	model := podspec.Serving(p.want)
 	want := &appsv1.Deployment{ObjectMeta: p.meta(), Spec: appsv1.DeploymentSpec{
 		Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: p.selector()}, Template: p.template(model),
 		RevisionHistoryLimit: new(int32(1)), ProgressDeadlineSeconds: new(int32(deadlineSeconds)),
@@ -114,7 +115,7 @@ func (p *planner) deployment(member bool) (*appsv1.Deployment, pin.Outcome) {
 
 // mistakenForModel says if a rule that keeps the model's pods apart also selects the activator's, which have some of their labels.
 func (p *planner) mistakenForModel() []string {
-	pod := servingPod(p.want).Spec
+	pod := podspec.Serving(p.want).Spec
 	// A rule with matchLabelKeys usually selects one ReplicaSet.
 	var selectors []*metav1.LabelSelector
 	if pod.Affinity != nil && pod.Affinity.PodAntiAffinity != nil {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/internal/startup"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -78,7 +79,9 @@ type Result struct {
 	// Ignored names the scheduling rules that count an activator as a model pod.
 	Ignored []string
 	// Active says that the result depends on statuses, pods and the time, and so must not be reused.
-	Active       bool
+	Active bool
+	// Poll is set while an activator has a terminating pod, or no ready one. Neither the end of a pod nor its failure changes a child.
+	Poll         bool
 	RecheckAfter time.Duration
 }
 
@@ -94,7 +97,7 @@ func Apply(s Service, wanted []client.Object, targets ...Target) Result {
 		}
 		p := newPlanner(s, t, state, result.Children, at)
 		d := decide(p.facts(slices.ContainsFunc(t.Follows, func(name string) bool { return starting[name] })))
-		if p.Settings == nil && (d.up || ptr.Deref(*replicasOf(p.want), 1) == 0) {
+		if p.Settings == nil && (d.up || ptr.Deref(*podspec.Replicas(p.want), 1) == 0) {
 			p.route(false)
 			continue
 		}
@@ -107,6 +110,7 @@ func Apply(s Service, wanted []client.Object, targets ...Target) Result {
 		result.Children[at+1] = p.workload(d)
 		p.route(d.InPath)
 		result.Active, result.RecheckAfter = true, children.Soonest(result.RecheckAfter, d.recheckAfter)
+		result.Poll = result.Poll || len(state.terminating) > 0 || !state.activator.HasReadyPod
 	}
 	return result
 }
@@ -163,9 +167,9 @@ func (p *planner) facts(followed bool) facts {
 	}
 	if p.live == nil {
 		// A workload that replaces another starts with as many replicas.
-		f.replicas = ptr.Deref(*replicasOf(p.want), 0)
+		f.replicas = ptr.Deref(*podspec.Replicas(p.want), 0)
 	} else {
-		f.replicas, f.replacing = ptr.Deref(*replicasOf(p.live), 1), p.live.GetAnnotations()[pin.TemplateAnnotation] != template
+		f.replicas, f.replacing = ptr.Deref(*podspec.Replicas(p.live), 1), p.live.GetAnnotations()[pin.TemplateAnnotation] != template
 		f.model, f.deadline = evaluate(p.live), startDeadline(p.live, p.owner.Pods)
 	}
 	return f
@@ -192,7 +196,7 @@ func hasLabels(have, want map[string]string) bool {
 
 // workload returns the workload to write.
 func (p *planner) workload(d decision) client.Object {
-	switch replicas := replicasOf(p.want); {
+	switch replicas := podspec.Replicas(p.want); {
 	case d.Joining, p.want == p.live:
 		return p.live
 	case p.Settings != nil:
@@ -215,7 +219,7 @@ func (p *planner) route(inPath bool) {
 }
 
 func isWorkload(obj client.Object, name string) bool {
-	return obj.GetName() == name && replicasOf(obj) != nil && obj.GetLabels()[activation.Label] == ""
+	return obj.GetName() == name && podspec.Replicas(obj) != nil && obj.GetLabels()[activation.Label] == ""
 }
 
 // workload returns the live one of that name, or nil.
@@ -224,17 +228,6 @@ func (l Live) workload(name string) client.Object {
 		if isWorkload(obj, name) {
 			return obj
 		}
-	}
-	return nil
-}
-
-// replicasOf returns the address of a workload's field, or nil for any other object.
-func replicasOf(obj client.Object) **int32 {
-	switch w := obj.(type) {
-	case *appsv1.Deployment:
-		return &w.Spec.Replicas
-	case *lwsv1.LeaderWorkerSet:
-		return &w.Spec.Replicas
 	}
 	return nil
 }
@@ -249,7 +242,7 @@ func evaluate(workload client.Object) health.Workload {
 // startDeadline counts from when the last of a workload's pods was created or stopped being ready. It is zero without a
 // pod. Kubernetes applies its own deadline only to a rollout.
 func startDeadline(workload client.Object, pods []corev1.Pod) (deadline time.Time) {
-	template := servingPod(workload)
+	template := podspec.Serving(workload)
 	seconds := startup.ProgressDeadline(&template.Spec)
 	if d, ok := workload.(*appsv1.Deployment); ok {
 		seconds = cmp.Or(d.Spec.ProgressDeadlineSeconds, seconds)
@@ -261,12 +254,4 @@ func startDeadline(workload client.Object, pods []corev1.Pod) (deadline time.Tim
 		}
 	}
 	return deadline
-}
-
-// servingPod returns the template of the workload's pods that take requests.
-func servingPod(workload client.Object) *corev1.PodTemplateSpec {
-	if set, ok := workload.(*lwsv1.LeaderWorkerSet); ok {
-		return cmp.Or(set.Spec.LeaderWorkerTemplate.LeaderTemplate, &set.Spec.LeaderWorkerTemplate.WorkerTemplate)
-	}
-	return &workload.(*appsv1.Deployment).Spec.Template
 }

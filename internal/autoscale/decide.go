@@ -11,10 +11,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/children"
 )
 
-// recheckPods is how often a service is reconciled while one of its activator's pods is terminating, or none
-// is ready. Neither the end of a pod nor its failure changes a child.
-const recheckPods = 5 * time.Second
-
 // The values of Orders.Blind.
 const (
 	noMetrics = "its InferencePool sends requests straight to the pods, and their /metrics lacks vLLM's series; " +
@@ -93,9 +89,6 @@ func decide(f facts) decision {
 	if left := f.deadline.Sub(f.now); !f.deadline.IsZero() && !d.Asleep && !f.model.HasReadyPod {
 		d.Overdue, d.recheckAfter = left <= 0, children.Soonest(d.recheckAfter, max(left, 0))
 	}
-	if len(f.terminating) > 0 || !f.activator.HasReadyPod {
-		d.recheckAfter = recheckPods
-	}
 	return d
 }
 
@@ -150,7 +143,7 @@ func (f facts) everyReplica(test func(activation.Report) bool) bool {
 	return len(f.running) > 0 && !f.running.Any(func(r activation.Report) bool { return !test(r) })
 }
 
-// count returns the replicas of a workload that is awake. It removes none on the word of an activator
+// count returns the replicas of a workload that is awake. It removes none on the report of an activator
 // that is too new to have seen the recent load, and says when that ends.
 func (f facts) count(reliable bool) (replicas int32, recheckAfter time.Duration) {
 	needed, present := f.settings.Replicas(f.running.Load()), f.settings.Bound(f.replicas)

@@ -133,7 +133,7 @@ func TestAStateThatLastsChangesNoOrders(t *testing.T) {
 
 func TestAWakeThatWaitsForANodeIsStillAWake(t *testing.T) {
 	s := awake(joined).State
-	for reason, holds := range map[string]bool{reasons.Unschedulable: true, reasons.CrashLoop: false} {
+	for reason, holds := range map[string]bool{reasons.Unschedulable: true, reasons.SchedulingGated: true, reasons.CrashLoop: false} {
 		w := health.Workload{Problem: problem.Of(reason, "the cause")}
 		NewWithT(t).Expect([]bool{s.holds(w), s.Health(w).Serving}).To(Equal([]bool{holds, false}), reason)
 	}

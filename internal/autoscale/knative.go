@@ -34,7 +34,7 @@ type Classic struct {
 	activation.Settings
 	// ProgressDeadline is zero if it is not set.
 	ProgressDeadline time.Duration
-	// Read lists the annotations that were considered, and Ignored words those that another setting overrules.
+	// Read lists the annotations that were considered, and Ignored describes those that another setting overrules.
 	Read, Ignored []string
 }
 

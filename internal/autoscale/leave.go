@@ -12,11 +12,11 @@ import (
 )
 
 // Keep returns the live objects of an activator that has no target, but must stay for a while. It asks for
-// a recheck, since the end of that changes no child.
+// polls, since the end of that changes no child.
 func (r *Result) Keep(l Live, name string) []client.Object {
 	objects := slices.DeleteFunc(children.All[client.Object](l.Children), func(obj client.Object) bool { return obj.GetLabels()[activation.Label] != name })
 	if len(objects) > 0 {
-		r.Active, r.RecheckAfter = true, children.Soonest(r.RecheckAfter, recheckPods)
+		r.Active, r.Poll = true, true
 	}
 	return objects
 }

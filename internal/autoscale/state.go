@@ -83,7 +83,7 @@ func (s State) unreachable() bool {
 // holds reports whether the requests for a workload are held, and are likely to be answered. A new service
 // has not shown that it can start. A wake often has to wait for a node, since the idle one has been removed.
 func (s State) holds(w health.Workload) bool {
-	starts := (w.Problem == nil && !s.Orders.Overdue) || (w.Problem != nil && w.Problem.Reason == reasons.Unschedulable)
+	starts := (w.Problem == nil && !s.Orders.Overdue) || (w.Problem != nil && reasons.AwaitsNode(w.Problem.Reason))
 	return s.Orders.InPath && s.Orders.Served != "" && s.activator.HasReadyPod && !w.HasReadyPod && starts
 }
 

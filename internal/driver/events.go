@@ -52,15 +52,15 @@ type change struct {
 func changesBetween(live children.Set, written Written) (changes []change) {
 	before, after := children.All[client.Object](live), children.All[client.Object](written.Children)
 	if failed, ok := errors.AsType[*children.Error](written.WriteErr); ok && errors.Is(failed, children.ErrAdopted) {
-		before = append(before, find(after, failed.Child))
+		before = append(before, Find(after, failed.Child))
 	}
 	for _, old := range before {
-		if child := find(after, old); child == nil || child.GetUID() != old.GetUID() {
+		if child := Find(after, old); child == nil || child.GetUID() != old.GetUID() {
 			changes = append(changes, change{verb: deleted, child: old})
 		}
 	}
 	for _, child := range after {
-		switch old := find(before, child); {
+		switch old := Find(before, child); {
 		case old == nil || old.GetUID() != child.GetUID():
 			changes = append(changes, change{verb: created, child: child})
 		case old != child:
@@ -79,7 +79,7 @@ func (d *Driver[S]) announceChanges(ctx context.Context, service *unstructured.U
 			d.announceRevert(service, c.child)
 		}
 		for _, e := range explanations {
-			if c.verb == updated && find([]client.Object{e.Child}, c.child) != nil {
+			if c.verb == updated && Find([]client.Object{e.Child}, c.child) != nil {
 				d.app.Events.Eventf(service, c.child, corev1.EventTypeNormal, e.Reason, "Sync", "%.950s", e.Message)
 			}
 		}

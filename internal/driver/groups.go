@@ -83,7 +83,7 @@ func writeGroups(ctx context.Context, w *children.Writer, owner client.Object, l
 		switch {
 		case g.fallback && problem.From(err) != nil:
 			before, after := children.All[client.Object](live), children.All[client.Object](now)
-			unwritten := slices.DeleteFunc(slices.Clone(g.Objects), func(obj client.Object) bool { return find(before, obj) != find(after, obj) })
+			unwritten := slices.DeleteFunc(slices.Clone(g.Objects), func(obj client.Object) bool { return Find(before, obj) != Find(after, obj) })
 			var fallbackErr error
 			now, fallbackErr = w.Write(ctx, owner, now, unwritten)
 			err = cmp.Or(problem.Retryable(fallbackErr), err)
@@ -102,13 +102,13 @@ func writeGroups(ctx context.Context, w *children.Writer, owner client.Object, l
 	applied := Objects(groups)
 	// A successor has not been written while an earlier child of its name is still being deleted.
 	waiting := slices.ContainsFunc(children.All[client.Object](now), func(child client.Object) bool {
-		return isWorkload(child) && child.GetDeletionTimestamp() != nil && find(applied, child) != nil
+		return isWorkload(child) && child.GetDeletionTimestamp() != nil && Find(applied, child) != nil
 	})
 	return w.Delete(ctx, owner, now, func(child client.Object) bool {
 		if waiting && isWorkload(child) {
 			return false
 		}
-		return find(applied, child) == nil && !slices.ContainsFunc(groups, func(g Group) bool { return g.keep != nil && g.keep(child) })
+		return Find(applied, child) == nil && !slices.ContainsFunc(groups, func(g Group) bool { return g.keep != nil && g.keep(child) })
 	})
 }
 
@@ -125,8 +125,8 @@ func isWorkload(child client.Object) bool {
 	return false
 }
 
-// find returns the object that has child's kind and name, or nil.
-func find(objects []client.Object, child client.Object) client.Object {
+// Find returns the object that has child's kind and name, or nil.
+func Find(objects []client.Object, child client.Object) client.Object {
 	for _, obj := range objects {
 		if obj.GetName() != child.GetName() || reflect.TypeOf(obj) != reflect.TypeOf(child) {
 			continue

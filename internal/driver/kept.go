@@ -70,7 +70,7 @@ func (in inputs) changedSince(old inputs) []string {
 			changed = append(changed, r.String())
 		}
 	}
-	edited := func(child client.Object) bool { return !sameButForStatus(find(old.children, child), child) }
+	edited := func(child client.Object) bool { return !sameButForStatus(Find(old.children, child), child) }
 	if len(in.children) != len(old.children) || slices.ContainsFunc(in.children, edited) {
 		changed = append(changed, "children")
 	}
@@ -140,27 +140,4 @@ func logNewHashes(ctx context.Context, changes []change, changedInputs []string)
 			log.FromContext(ctx).V(1).Info("A workload's hashes changed", "workload", c.child.GetName(), "from", from, "to", to, "changedInputs", changedInputs)
 		}
 	}
-}
-
-// The first and the longest interval between polls.
-const (
-	minPoll = 5 * time.Second
-	maxPoll = 2 * time.Minute
-)
-
-// backoff spaces the polls of one service. Each waits as long as the state has already lasted.
-type backoff struct {
-	state string
-	since time.Time
-}
-
-// next returns zero for the empty state, which needs no poll.
-func (b *backoff) next(state string, now time.Time) time.Duration {
-	if state != b.state {
-		*b = backoff{state, now}
-	}
-	if state == "" {
-		return 0
-	}
-	return min(max(now.Sub(b.since), minPoll), maxPoll)
 }

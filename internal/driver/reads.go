@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
@@ -62,8 +63,8 @@ func (r *recorder) Get(ctx context.Context, key client.ObjectKey, obj client.Obj
 	case err != nil:
 		r.record(what, "unread: "+string(apierrors.ReasonForError(err)))
 	case what.gvk == v1alpha2.ConfigKind:
-		// Only a config's spec is read, and its status changes with each new service that uses it.
-		r.record(what, string(obj.GetUID())+"/"+strconv.FormatInt(obj.GetGeneration(), 10))
+		// A config's status is not read, and changes with each new service that uses it.
+		r.record(what, podinputs.ConfigVersion(obj))
 	default:
 		r.record(what, obj.GetResourceVersion())
 	}

@@ -75,7 +75,7 @@ func (r *reconciler[O, D, S]) reconcile(ctx context.Context, stored *unstructure
 	} else {
 		statusErr := r.warn(ctx, stored, updateFailed, r.writeStatus(ctx, stored, report))
 		finalizerErr := r.warn(ctx, stored, internalError, r.setFinalizers(ctx, stored, report.Release, false))
-		recheck := children.Soonest(report.RecheckAfter, blockedAfter, last.poll.next(report.Poll, time.Now()))
+		recheck := children.Soonest(report.RecheckAfter, blockedAfter, last.poll.next(pollState(report.Poll, stored, live), time.Now()))
 		result, err = children.ResultWithin(recheck, writeErr, statusErr, finalizerErr)
 	}
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -45,6 +46,7 @@ func TestASpecIsKeptUntilWhatItReadChanges(t *testing.T) {
 		service *unstructured.Unstructured
 		cfg     *config.Config
 	}
+	held := map[string]string{podinputs.UpdatesAnnotation: podinputs.UpdatesHeld}
 	writeStatus := func(w *world) {
 		w.service.SetResourceVersion("2")
 		w.service.Object["status"] = map[string]any{"observedGeneration": int64(7)}
@@ -59,6 +61,7 @@ func TestASpecIsKeptUntilWhatItReadChanges(t *testing.T) {
 		"an equal ConfigMap":           {"a", func(w *world) { w.cfg = config.Parse(nil, "kserve") }, true},
 		"a template that reads status": {"{{ .Status.ObservedGeneration }}", writeStatus, false},
 		"a config's spec":              {"a", func(w *world) { w.byName["base"] = configWith(2, "b") }, false},
+		"a config that is now held":    {"a", func(w *world) { w.byName["base"].SetAnnotations(held) }, false},
 		"a new preset":                 {"a", func(w *world) { w.byName["kserve-config-llm-template"] = w.byName["preset"] }, false},
 		"the ConfigMap":                {"{{ .GlobalConfig.SystemNamespace }}", func(w *world) { w.cfg = config.Parse(nil, "other") }, false},
 		"a label":                      {`{{ index .Labels "a" }}`, func(w *world) { w.service.SetLabels(labels.Set{"a": "b"}) }, false},

@@ -19,7 +19,7 @@ type Steps[O, D, S any] struct {
 	// Observe reads what the service depends on. A mistake in someone's input is part of the answer,
 	// so an error means that the read failed and should be retried.
 	Observe func(context.Context, *Service) (O, error)
-	// Render is a pure function. It is not called for a stopped service, whose children are all pruned.
+	// Render is a pure function. It is not called for a stopped service, of whose children only the revisions stay.
 	Render func(O) Plan[D]
 	// Report is a pure function. For a stopped service, D is zero.
 	Report func(O, D, Written) Report[S]
@@ -91,9 +91,9 @@ type Report[S any] struct {
 	Release []string
 	// RecheckAfter is how soon the service must be reconciled again, if it is positive.
 	RecheckAfter time.Duration
-	// Poll is set while the status waits for something that enqueues nothing. The service is then
-	// reconciled at growing intervals, which start again whenever the value changes.
-	Poll string
+	// Poll is set while the service waits for something that enqueues nothing. It is then reconciled at
+	// growing intervals, which start again whenever its spec or one of its Deployments changes.
+	Poll bool
 }
 
 // LLMReport replaces an owner's part of a service's status.

@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	// diskFull matches a write that failed for lack of space.
-	diskFull = regexp.MustCompile(`No space left on device|Disk quota exceeded`)
+	// DiskFull matches a write that failed for lack of space.
+	DiskFull = regexp.MustCompile(`No space left on device|Disk quota exceeded`)
 	// diskEviction matches the kubelet's messages for a full node and for a limit on ephemeral storage.
 	diskEviction = regexp.MustCompile(`low on resource: ephemeral-storage|ephemeral local storage|local ephemeral storage|Usage of EmptyDir volume`)
 )

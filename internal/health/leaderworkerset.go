@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
@@ -34,7 +33,7 @@ func LeaderWorkerSet(set *lwsv1.LeaderWorkerSet, pods []corev1.Pod, failedCreate
 	w.Problem = w.named(Pods(pods))
 	// An event outlasts its cause, so it counts only while pods are missing.
 	rolling := ptr.Deref(set.Spec.RolloutStrategy.RollingUpdateConfiguration, lwsv1.RollingUpdateConfiguration{})
-	if surge, _ := intstr.GetScaledValueFromIntOrPercent(&rolling.MaxSurge, int(want), true); w.OldPods && surge > 0 {
+	if w.OldPods && Scaled(&rolling.MaxSurge, want, true) > 0 {
 		want++
 	}
 	if w.Problem == nil && !w.Complete && len(pods) < int(want*ptr.Deref(set.Spec.LeaderWorkerTemplate.Size, 1)) {

@@ -50,6 +50,16 @@ func PodReady(pod *corev1.Pod) bool {
 	return PodCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
+// ReadyPods counts the pods that are ready and not terminating.
+func ReadyPods(pods []corev1.Pod) (n int32) {
+	for _, pod := range pods {
+		if pod.DeletionTimestamp == nil && PodReady(&pod) {
+			n++
+		}
+	}
+	return n
+}
+
 // Rejection explains the API server's answer to a pod that it would not create.
 func Rejection(answer string) *problem.Problem {
 	if strings.Contains(answer, "exceeded quota: ") || strings.Contains(answer, "failed quota: ") {
@@ -150,7 +160,7 @@ func container(pod *corev1.Pod, c corev1.ContainerStatus) *problem.Problem {
 			limit = ", which is " + memory.String()
 		}
 		return problem.Of(reasons.OutOfMemory, "container %s ran out of memory (OOMKilled); raise its resources.limits.memory%s", c.Name, limit)
-	case c.Name == initializer && diskFull.MatchString(end.Message):
+	case c.Name == initializer && DiskFull.MatchString(end.Message):
 		return noRoomForModel()
 	case c.Name == initializer && strings.Contains(end.Message, "Cannot recognize storage type"):
 		return problem.Of(reasons.ModelDownloadFailed, "image %s does not support the URI's scheme; modelscope:// and oci+fetch:// need kserve/storage-initializer:v0.21.0 or later",

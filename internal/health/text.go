@@ -1,6 +1,7 @@
 package health
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -98,6 +99,14 @@ func schedulingCauses(message string) string {
 
 func withoutCounts(message string) string {
 	return scrub(amounts.ReplaceAllString(podName.ReplaceAllString(message, ""), ""))
+}
+
+// changing matches the parts of a rejection that differ from one attempt to the next.
+var changing = regexp.MustCompile(`, used: [^ ]+|0x[0-9a-f]{6,}`)
+
+// SteadyError quotes the API server's rejection of a write, in the same words at each attempt.
+func SteadyError(err error) string {
+	return fmt.Sprintf("%.1500s", changing.ReplaceAllString(err.Error(), ""))
 }
 
 // Steady returns next, with the message of previous if the two describe the same failure. No list of

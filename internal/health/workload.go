@@ -63,9 +63,9 @@ func (w Workload) State() State {
 	switch {
 	case w.ScaledToZero:
 		return Idle
-	case w.Serving && w.Problem != nil:
+	case w.Serving && w.Problem != nil && reasons.ClassOf(w.Problem.Reason) != reasons.Waiting:
 		return Stalled
-	case w.Problem != nil:
+	case !w.Serving && w.Problem != nil:
 		return Failed
 	case w.Complete:
 		return Ready

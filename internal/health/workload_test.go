@@ -47,7 +47,10 @@ func summary(w Workload) string {
 	return text
 }
 
-var crashing = []corev1.Pod{server(waiting("CrashLoopBackOff", ""))}
+var (
+	crashing = []corev1.Pod{server(waiting("CrashLoopBackOff", ""))}
+	gated    = []corev1.Pod{{Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: "kueue.x-k8s.io/admission"}}}}}
+)
 
 func TestTheStateOfADeployment(t *testing.T) {
 	for name, tc := range map[string]struct {
@@ -57,19 +60,21 @@ func TestTheStateOfADeployment(t *testing.T) {
 		pods       []corev1.Pod
 		want       string
 	}{
-		"not reported yet":              {Independent, counts{1, 0, 0, 0}, "", nil, "Starting, not ready: Progressing"},
-		"starting":                      {Independent, counts{1, 1, 1, 0}, tooFew + rolling, nil, "Starting, not ready: MinimumReplicasUnavailable"},
-		"ready":                         {Independent, counts{1, 1, 1, 1}, available + rolledOut, nil, "Ready"},
-		"adding a replica":              {Independent, counts{2, 2, 2, 1}, tooFew + rolledOut, nil, "RollingOut"},
-		"replacing a pod":               {Independent, counts{1, 2, 1, 1}, available + rolling, nil, "RollingOut"},
-		"late, with an old pod":         {Independent, counts{1, 2, 1, 1}, available + late, nil, "Stalled, degraded: ProgressDeadlineExceeded"},
-		"late, with no pod":             {Independent, counts{1, 1, 1, 0}, tooFew + late, nil, "Failed, not ready: ProgressDeadlineExceeded"},
-		"late, because a pod crashes":   {Independent, counts{1, 2, 1, 1}, available + late, crashing, "Stalled, degraded: CrashLoop"},
-		"a second replica over quota":   {Independent, counts{2, 1, 1, 1}, tooFew + overQuota, nil, "Stalled, degraded: QuotaExceeded"},
-		"scaled to zero":                {Independent, counts{0, 0, 0, 0}, available + rolledOut, nil, "Idle"},
-		"a missing worker":              {Cooperating, counts{2, 2, 2, 1}, tooFew + rolling, nil, "Starting, not ready: MinimumReplicasUnavailable"},
-		"a leader and its standby":      {Elected, counts{2, 2, 2, 1}, tooFew + late, nil, "RollingOut"},
-		"late, with only an old leader": {Elected, counts{2, 3, 1, 1}, tooFew + late, nil, "Stalled, degraded: ProgressDeadlineExceeded"},
+		"not reported yet":               {Independent, counts{1, 0, 0, 0}, "", nil, "Starting, not ready: Progressing"},
+		"starting":                       {Independent, counts{1, 1, 1, 0}, tooFew + rolling, nil, "Starting, not ready: MinimumReplicasUnavailable"},
+		"ready":                          {Independent, counts{1, 1, 1, 1}, available + rolledOut, nil, "Ready"},
+		"adding a replica":               {Independent, counts{2, 2, 2, 1}, tooFew + rolledOut, nil, "RollingOut"},
+		"replacing a pod":                {Independent, counts{1, 2, 1, 1}, available + rolling, nil, "RollingOut"},
+		"late, with an old pod":          {Independent, counts{1, 2, 1, 1}, available + late, nil, "Stalled, degraded: ProgressDeadlineExceeded"},
+		"late, with no pod":              {Independent, counts{1, 1, 1, 0}, tooFew + late, nil, "Failed, not ready: ProgressDeadlineExceeded"},
+		"late, because a pod crashes":    {Independent, counts{1, 2, 1, 1}, available + late, crashing, "Stalled, degraded: CrashLoop"},
+		"a second replica over quota":    {Independent, counts{2, 1, 1, 1}, tooFew + overQuota, nil, "Stalled, degraded: QuotaExceeded"},
+		"a second replica behind a gate": {Independent, counts{2, 2, 2, 1}, tooFew + rolledOut, gated, "RollingOut"},
+		"the only replica behind a gate": {Independent, counts{1, 1, 1, 0}, tooFew + rolling, gated, "Failed, not ready: SchedulingGated"},
+		"scaled to zero":                 {Independent, counts{0, 0, 0, 0}, available + rolledOut, nil, "Idle"},
+		"a missing worker":               {Cooperating, counts{2, 2, 2, 1}, tooFew + rolling, nil, "Starting, not ready: MinimumReplicasUnavailable"},
+		"a leader and its standby":       {Elected, counts{2, 2, 2, 1}, tooFew + late, nil, "RollingOut"},
+		"late, with only an old leader":  {Elected, counts{2, 3, 1, 1}, tooFew + late, nil, "Stalled, degraded: ProgressDeadlineExceeded"},
 	} {
 		if got := summary(Deployment(object[appsv1.Deployment](t, tc.counts, tc.conditions), tc.replicas, tc.pods...)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

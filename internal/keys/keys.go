@@ -15,6 +15,8 @@ const (
 	// PinnedSpec is on a workload, and holds a packed history.Spec until the service's first edit. It is written
 	// together with the pin, so a service that is never edited costs no request for its history.
 	PinnedSpec = names.Prefix + "pinned-spec"
+	// KServeFinalizer is on every LLMInferenceService that KServe has seen, and guards what its router made.
+	KServeFinalizer = "serving.kserve.io/llmisvc-finalizer"
 	// Shared labels the ClusterRoleBindings that schedulers share, so that they can be selected for removal.
 	Shared = names.Prefix + "shared"
 )

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/quartet-serving/quartet/internal/imageref"
+	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -56,7 +57,7 @@ func (o Observed) Attach(service metav1.Object, template *corev1.PodTemplateSpec
 // fetch changes only when a person gives the rollout annotation a new value. An automatic update or the
 // annotation's removal keeps the one of the live templates or, after a stop, of the Jobs.
 func (o Observed) fetch(service metav1.Object) string {
-	if value := service.GetAnnotations()[names.RolloutAnnotation]; value != "" && !strings.HasPrefix(value, names.AutomaticRollout) {
+	if value := service.GetAnnotations()[names.RolloutAnnotation]; pinrecord.Manual(value) {
 		return digest(value)
 	}
 	if len(o.running) > 0 {

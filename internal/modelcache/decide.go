@@ -3,7 +3,6 @@ package modelcache
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
+	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/internal/rolling"
@@ -93,7 +93,7 @@ func (o Observed) Decide(cfg *config.Config, workloads []*rolling.Workload) Plan
 	d.waits = map[string]*problem.Problem{}
 	pods := map[string]int32{}
 	for _, w := range workloads {
-		downloads, live := downloadsOfWorkload(w.Want), o.live(w.Want)
+		downloads, live := downloadsOfWorkload(w.Want), driver.Find(o.children, w.Want)
 		if len(downloads) == 0 {
 			continue
 		}
@@ -213,16 +213,6 @@ func (o Observed) stop() (p Plan) {
 }
 
 func (p *Plan) recheck(after time.Duration) { p.recheckAfter = children.Soonest(p.recheckAfter, after) }
-
-// live returns the child of an object's type and name, or nil.
-func (o Observed) live(want client.Object) client.Object {
-	for _, child := range o.children {
-		if child.GetName() == want.GetName() && reflect.TypeOf(child) == reflect.TypeOf(want) {
-			return child
-		}
-	}
-	return nil
-}
 
 // podsOf counts the pods of a workload. One that leaves its replicas to a scaler has the live number.
 func podsOf(want, live client.Object) int32 {

@@ -53,7 +53,7 @@ func (d *decision) failure(j job, claim string) *problem.Problem {
 			case pod.DeletionTimestamp != nil:
 			case end.ExitCode == 0:
 				return nil
-			case strings.Contains(end.Message, "No space left on device"), strings.Contains(end.Message, "Disk quota exceeded"):
+			case health.DiskFull.MatchString(end.Message):
 				return problem.Of(reasons.CacheClaimFull, "the model cache's claim %s is full; make it larger. To free the space of services "+
 					"that you have deleted since the download began, delete Job %s", claim, j.Name)
 			case strings.Contains(end.Message, "Read-only file system"), strings.Contains(end.Message, claimPath) && strings.Contains(end.Message, "Permission denied"):

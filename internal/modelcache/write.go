@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/quartet-serving/quartet/internal/driver"
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -66,7 +66,7 @@ func Apply[D any](ctx context.Context, s *Store, seen Observed, cache Plan, plan
 func (o Observed) withholds(p Plan, child client.Object) bool {
 	_, isHPA := child.(*autoscalingv2.HorizontalPodAutoscaler)
 	isScaler := isHPA || child.GetObjectKind().GroupVersionKind() == children.ScaledObjectKind
-	return o.live(child) == nil && (isScaler || len(downloadsOfWorkload(child)) > 0) &&
+	return driver.Find(o.children, child) == nil && (isScaler || len(downloadsOfWorkload(child)) > 0) &&
 		slices.ContainsFunc(p.withheld, func(w client.Object) bool { return isScaler || w.GetName() == child.GetName() })
 }
 
@@ -145,13 +145,9 @@ func (w *writer) createJob(ctx context.Context, job *batchv1.Job) error {
 	return nil
 }
 
-// quotaUse matches the part of a rejection that changes between attempts.
-var quotaUse = regexp.MustCompile(`, used: \S+`)
-
 func failed(verb string, job *batchv1.Job, err error) error {
 	if children.Refused(err) {
-		return problem.New(problem.ChildRejected, "the API server rejected the request to %s the model cache's Job %s: %.1500s", verb, job.Name,
-			quotaUse.ReplaceAllString(err.Error(), ""))
+		return problem.New(problem.ChildRejected, "the API server rejected the request to %s the model cache's Job %s: %s", verb, job.Name, health.SteadyError(err))
 	}
 	return fmt.Errorf("%s Job %s/%s: %w", verb, job.Namespace, job.Name, err)
 }

@@ -61,3 +61,13 @@ func Pick(from map[string]string, keys []string) map[string]string {
 	}
 	return picked
 }
+
+// Without returns the entries that have none of the keys. It is never nil.
+func Without[V any](from map[string]V, keys ...string) map[string]V {
+	rest := make(map[string]V, len(from))
+	maps.Copy(rest, from)
+	for _, key := range keys {
+		delete(rest, key)
+	}
+	return rest
+}

@@ -5,6 +5,7 @@
 package podinputs
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,6 +27,11 @@ const (
 // Held reports whether edits to a config are held from a service's pods.
 func Held(service, config metav1.Object) bool {
 	return names.OptedOut(service) || strings.EqualFold(config.GetAnnotations()[UpdatesAnnotation], UpdatesHeld)
+}
+
+// ConfigVersion changes with all that a service reads of a config: its spec, and what Held goes by.
+func ConfigVersion(config metav1.Object) string {
+	return fmt.Sprint(config.GetUID(), "/", config.GetGeneration(), "/", config.GetAnnotations()[UpdatesAnnotation])
 }
 
 // Parts divides a workload's inputs by where they come from. Every hash is one of pin.HashInputs.

@@ -6,11 +6,11 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/quartet-serving/quartet/internal/enqueue"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha1"
 	"github.com/quartet-serving/quartet/shared/watch"
@@ -20,15 +20,8 @@ import (
 // since storage containers are few, seldom change, and may match any URI.
 func WatchStorageContainers(watches *watch.Set, services *watch.Cache) source.Source {
 	containers := watches.Cache(watch.Kind{Object: watch.Unstructured(v1alpha1.ClusterStorageContainerKind), ClusterScoped: true, Optional: true})
-	return containers.Source(handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
-		list := watch.UnstructuredList(services.GroupVersionKind())
-		if err := services.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			log.FromContext(ctx).Error(err, "Cannot list the services to enqueue")
-		}
-		for i := range list.Items {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-		}
-		return requests
+	return containers.Source(handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		return enqueue.Services(ctx, services, enqueue.All)
 	}), predicate.GenerationChangedPredicate{})
 }
 

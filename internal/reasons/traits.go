@@ -34,3 +34,6 @@ func PodsFail(reason string) bool {
 
 // LacksRoom reports whether a reason says that a pod would start if another one stopped.
 func LacksRoom(reason string) bool { return reason == Unschedulable || reason == QuotaExceeded }
+
+// AwaitsNode reports whether a reason says that a pod has not been scheduled, so nothing is known of its containers.
+func AwaitsNode(reason string) bool { return reason == Unschedulable || reason == SchedulingGated }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -22,7 +23,7 @@ const abandonWait = 30 * time.Second
 func (e *engine) abandon(live workload) workload {
 	record, _ := pinrecord.Load(live.GetAnnotations())
 	u := &unit{Workload: &Workload{Outcome: &pin.Outcome{}}, live: live, record: record, running: record, pods: podsOf(live, e.Pods), progress: progressOf(live)}
-	if u.progress == nil || u.progress.Revision == 0 || u.liveServed() || readyPods(u.newPods()) > 0 {
+	if u.progress == nil || u.progress.Revision == 0 || u.liveServed() || health.ReadyPods(u.newPods()) > 0 {
 		return nil
 	}
 	name := live.GetName()

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
+	"github.com/quartet-serving/quartet/internal/enqueue"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/watch"
@@ -100,15 +101,8 @@ func covers(budget policyv1.PodDisruptionBudget, w workload) bool {
 func WatchBudgets(watches *watch.Set, services *watch.Cache) source.Source {
 	others, _ := labels.Parse("!" + budgetLabel) // A constant.
 	budgets := watches.Cache(watch.Kind{Object: &policyv1.PodDisruptionBudget{}, Selector: others, Transform: slimBudget})
-	return budgets.Source(handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, budget client.Object) (requests []reconcile.Request) {
-		list := watch.UnstructuredList(services.GroupVersionKind())
-		if services.List(ctx, list, client.InNamespace(budget.GetNamespace()), client.UnsafeDisableDeepCopy) != nil {
-			return nil
-		}
-		for i := range list.Items {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-		}
-		return requests
+	return budgets.Source(handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, budget client.Object) []reconcile.Request {
+		return enqueue.Services(ctx, services, enqueue.All, client.InNamespace(budget.GetNamespace()))
 	}), predicate.GenerationChangedPredicate{})
 }
 

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
+
+	"github.com/quartet-serving/quartet/internal/health"
 )
 
 // This file simulates what Kubernetes does with pods: ReplicaSets, a scheduler or a quota with some GPUs, and a kubelet.
@@ -49,7 +51,7 @@ type simPod struct {
 	busySince time.Time
 }
 
-func (p *simPod) ready() bool { return readyPods([]corev1.Pod{p.Pod}) == 1 }
+func (p *simPod) ready() bool { return health.ReadyPods([]corev1.Pod{p.Pod}) == 1 }
 
 func (p *simPod) gpus() int64 {
 	amount := p.Spec.Containers[0].Resources.Limits[gpu]

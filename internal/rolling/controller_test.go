@@ -102,7 +102,7 @@ func (w *world) pass(d time.Duration) {
 
 // news holds all that enqueues a service, so a wait that no event ends needs Plan.RecheckAfter.
 func (w *world) news() string {
-	news := fmt.Sprint(w.writes)
+	news := fmt.Sprint(w.writes, w.droppedInUse)
 	for _, child := range w.children {
 		if live := wrap(child); live != nil {
 			total, ready := live.counts()
@@ -124,7 +124,7 @@ func (w *world) serving() (args []string) { return w.readyWith(w.role) }
 func (w *world) readyWith(role string) (args []string) {
 	for _, pod := range w.pods() {
 		selected := pod.Labels["role"] == role || (role == "" && pod.Labels["role"] != "")
-		if selected && readyPods([]corev1.Pod{pod}) == 1 {
+		if selected && health.ReadyPods([]corev1.Pod{pod}) == 1 {
 			args = append(args, pod.Spec.Containers[0].Args[0])
 		}
 	}

@@ -12,13 +12,14 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
+	"github.com/quartet-serving/quartet/internal/podspec"
 )
 
 // This file simulates how Kubernetes sizes a Deployment's ReplicaSets. A LeaderWorkerSet is simulated as a
 // Deployment of groups of one; test/e2e runs the real one.
 
 func (c *cluster) setsOf(w workload) (current *replicaSet, old []*replicaSet, hash string) {
-	raw, _ := json.Marshal(ServingTemplate(w.object()))
+	raw, _ := json.Marshal(podspec.Serving(w.object()))
 	hash = pinrecord.Digest(raw)
 	for _, set := range c.sets {
 		if set.owner == "" && labels.SelectorFromSet(w.selector()).Matches(labels.Set(set.template.Labels)) {
@@ -62,7 +63,7 @@ func (c *cluster) roll(w workload) {
 		}
 	}
 	if current == nil {
-		current = &replicaSet{owner: w.GetUID(), hash: hash, template: *ServingTemplate(w.object()).DeepCopy()}
+		current = &replicaSet{owner: w.GetUID(), hash: hash, template: *podspec.Serving(w.object()).DeepCopy()}
 		current.template.Labels = labels.Merge(labels.Merge(current.template.Labels, w.selector()), labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hash})
 		c.sets = append(c.sets, current)
 	}

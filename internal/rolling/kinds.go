@@ -33,12 +33,6 @@ func GroupTemplates(set *lwsv1.LeaderWorkerSet) pin.Templates {
 	return templates
 }
 
-// ServingTemplate returns the template of a workload's pods that take requests.
-func ServingTemplate(obj client.Object) *corev1.PodTemplateSpec {
-	templates := wrap(obj).templates()
-	return cmp.Or(templates[""], templates[LeaderRole], templates[WorkerRole])
-}
-
 // Replicas returns how many replicas a Deployment or LeaderWorkerSet asks for.
 func Replicas(obj client.Object) int32 { return replicasOf(wrap(obj)) }
 

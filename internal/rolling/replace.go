@@ -12,9 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
+	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/shared/names"
 )
 
@@ -81,7 +83,7 @@ func (e *engine) predecessors(w workload) []*predecessor {
 	_, p.ready = w.counts()
 	if IsKeeper(w.object()) {
 		// Its status shows the pods only once it has adopted them.
-		p.ready = readyPods(p.pods)
+		p.ready = health.ReadyPods(p.pods)
 	}
 	marked := progressOf(w)
 	kept := marked != nil && marked.Replicas != nil && marked.Since.IsZero()
@@ -129,7 +131,7 @@ func (e *engine) findPredecessors(u *unit) {
 		} else {
 			e.plan.Orphans = append(e.plan.Orphans, d.object())
 		}
-	case readyPods(podsOf(d, e.Pods)) > 0 && !e.Preview:
+	case health.ReadyPods(podsOf(d, e.Pods)) > 0 && !e.Preview:
 		d = cmp.Or(e.abandon(d), d)
 		keeper := newKeeper(d)
 		e.plan.First, u.Result.Object = append(e.plan.First, keeper.object()), d.object()
@@ -151,7 +153,7 @@ func (e *engine) takeBack(u *unit, keeper workload) {
 	if keeper == nil {
 		if u.live != nil && u.live.GetAnnotations()[pinrecord.AdoptingAnnotation] != "" {
 			total, _ := u.live.counts()
-			u.adopting = total == 0 && readyPods(u.pods) > 0
+			u.adopting = total == 0 && health.ReadyPods(u.pods) > 0
 		}
 	} else {
 		u.adopting, e.plan.Replacing = true, true
@@ -335,10 +337,7 @@ func (e *engine) giveUp(u *unit) {
 	}
 }
 
-// droppedMayGo polls while the dropped workloads are in use, since the end of that enqueues nothing.
-func (e *engine) droppedMayGo() bool {
-	return !e.DroppedInUse || len(e.dropped) == 0 || e.passed(e.Now.Add(poll))
-}
+func (e *engine) droppedMayGo() bool { return !e.DroppedInUse || len(e.dropped) == 0 }
 
 // lower leaves some predecessors at most so many replicas in all.
 func lower(old []*predecessor, total int32) {
@@ -351,8 +350,8 @@ func lower(old []*predecessor, total int32) {
 // chooseFront moves the requests once all the new workloads are ready, or earlier if room has been made
 // and the new pods outnumber the old.
 func (e *engine) chooseFront(u *unit) {
-	if u.adopting && readyPods(u.pods) >= serving(u.old) {
-		u.Result.Front, u.Result.FrontReady = u.Want, readyPods(u.pods)
+	if u.adopting && health.ReadyPods(u.pods) >= serving(u.old) {
+		u.Result.Front, u.Result.FrontReady = u.Want, health.ReadyPods(u.pods)
 		return
 	}
 	if !e.keepsPredecessors() {
@@ -372,7 +371,7 @@ func (u *unit) servingLabels() map[string]string {
 		// Its own last rollout may not have ended.
 		pods, mixed = u.old[i].pods, true
 	}
-	common := maps.Clone(ServingTemplate(front).Labels)
+	common := maps.Clone(podspec.Serving(front).Labels)
 	for _, pod := range pods {
 		// A LeaderWorkerSet has no selector, so even the labels that a Service selects by can change in place.
 		if mixed && !terminating(pod) && cmp.Or(pod.Labels[lwsv1.WorkerIndexLabelKey], "0") == "0" {

@@ -19,7 +19,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/status"
 )
 
-// underway has the same message from a service's creation until its pods are ready, which so costs no write.
+// underway has the same message from a service's creation until its pods are ready, so it causes no status write.
 var underway = problem.Of(reasons.RollingOut, "The pods of the current spec are not all ready yet")
 
 // evaluate finds whether all of a unit's pods run the wanted templates.
@@ -43,10 +43,11 @@ func (e *engine) evaluate(u *unit) {
 }
 
 // finish stores each unit's progress. One whose pods all run the wanted templates makes no more room.
+// No revision says when a rollback has ended, so its progress goes, as that of a restart does.
 func (e *engine) finish() {
 	for _, u := range e.units {
 		if u.progress != nil && u.finished && !e.keepsPredecessors() && !u.Result.Parked {
-			if u.progress.Floor, u.progress.Keep = nil, nil; u.progress.Revision == 0 {
+			if u.progress.Floor, u.progress.Keep = nil, nil; u.progress.Revision == 0 || e.rolledBack() {
 				u.progress = nil
 			}
 		}
@@ -76,6 +77,10 @@ func (e *engine) report() {
 		e.plan.Condition = *e.Previous
 	default:
 		e.plan.Condition = health.Steady(e.Previous, status.Failed(history.Condition, e.obstacle()))
+	}
+	for _, u := range e.units {
+		// After the deadline, a pod without room is a failure like any other.
+		u.Result.MakingRoom = u.Result.MakingRoom && (u.progress == nil || !e.overdue(u))
 	}
 	e.plan.Settled, e.plan.Offer = done && !e.plan.Replacing, e.Offer
 
@@ -217,4 +222,18 @@ func Report(plan *Plan, failure error, stopped bool, previous *api.Condition) *a
 		return new(*previous)
 	}
 	return nil
+}
+
+// HoldGeneration gives the conditions that Ready is derived from a Plan.ReadyGeneration, if that is not zero. It does
+// nothing if one of them is not True: Ready is then False, and that is about the present generation.
+func HoldGeneration(conditions []api.Condition, readiness []string, generation int64) {
+	counts := func(c api.Condition) bool { return slices.Contains(readiness, c.Type) }
+	if generation == 0 || slices.ContainsFunc(conditions, func(c api.Condition) bool { return counts(c) && c.Status != metav1.ConditionTrue }) {
+		return
+	}
+	for i, c := range conditions {
+		if counts(c) {
+			conditions[i].ObservedGeneration = generation
+		}
+	}
 }

@@ -45,7 +45,8 @@ type Input struct {
 	Workloads []*Workload
 	// Dropped are live workloads that the spec no longer has, and that the old pods of the others still use.
 	Dropped []client.Object
-	// DroppedInUse says that something else still uses them, so that the rollout cannot end yet.
+	// DroppedInUse says that something else still uses them, so that the rollout cannot end yet. The end of
+	// that must enqueue the service.
 	DroppedInUse bool
 	// Offer is what the spec asks the first workload's pods to serve, and Reported is what the status says that they do.
 	Offer, Reported history.Offer

@@ -18,6 +18,7 @@ import (
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/internal/history"
+	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
@@ -214,6 +215,37 @@ func TestRoomIsMadeOnlyAfterTheWait(t *testing.T) {
 	g.Expect(w.fewest).To(BeEquivalentTo(3))
 }
 
+func TestAfterARollbackAPodWithoutRoomIsAFailure(t *testing.T) {
+	loseNode := func(w *world) {
+		w.gpus = 0
+		for _, set := range w.sets {
+			set.pods = nil
+		}
+	}
+	makesRoom := func(w *world) bool {
+		in := w.input()
+		Decide(in)
+		return in.Workloads[0].Result.MakingRoom
+	}
+	for _, groups := range []bool{false, true} {
+		g, w := NewWithT(t), newWorld(1, spec{replicas: 1, arg: "a", maxUnavailable: 1, groups: groups}, nil)
+		w.edit(arg(crashArg))
+		w.pass(20 * time.Minute)
+		loseNode(w)
+		w.pass(time.Minute)
+		g.Expect(makesRoom(w)).To(BeFalse(), "once the restored pods have run")
+
+		w = newWorld(1, spec{replicas: 1, arg: "a", maxUnavailable: 1, groups: groups}, nil)
+		w.edit(arg(crashArg))
+		for w.condition.Reason != returned {
+			w.pass(tick)
+		}
+		loseNode(w)
+		w.pass(20 * time.Minute)
+		g.Expect(makesRoom(w)).To(BeFalse(), "if they have no room by the deadline")
+	}
+}
+
 func TestAnEarlierRejectionDoesNotRollItsFixBack(t *testing.T) {
 	g, w := NewWithT(t), newWorld(1, spec{replicas: 1, arg: "a", groups: true, maxUnavailable: 1}, nil)
 	w.edit(arg(forbiddenArg))
@@ -260,7 +292,7 @@ func TestWhatNewPodsWaitForHoldsTheTemplate(t *testing.T) {
 		in := w.input()
 		in.Preview, in.Workloads[0].Waits = preview, problem.Of(reasons.Progressing, "downloading")
 		g.Expect(Decide(in).Condition.Message).To(Equal("downloading"))
-		g.Expect(ServingTemplate(in.Workloads[0].Want).Spec.Containers[0].Args).To(Equal([]string{want}))
+		g.Expect(podspec.Serving(in.Workloads[0].Want).Spec.Containers[0].Args).To(Equal([]string{want}))
 	}
 }
 

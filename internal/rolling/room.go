@@ -168,7 +168,7 @@ func placed(pod corev1.Pod) bool {
 }
 
 const (
-	lastReplica = "the only ready replica is not given up without consent"
+	lastReplica = "Quartet stops the only ready replica only if the spec allows that"
 	noFit       = "it might not fit in an old pod's place"
 )
 

@@ -231,15 +231,6 @@ func revisionOf(pod corev1.Pod) string {
 
 func terminating(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }
 
-func readyPods(pods []corev1.Pod) (n int32) {
-	for _, pod := range pods {
-		if !terminating(pod) && health.PodReady(&pod) {
-			n++
-		}
-	}
-	return n
-}
-
 // begin starts a unit's progress when its templates change, or when pods that someone else has
 // restarted lack room.
 func (e *engine) begin(u *unit) {

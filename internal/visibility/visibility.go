@@ -19,7 +19,7 @@ const (
 const (
 	// AuthKey is the annotation with which OpenShift AI puts a check of tokens before a model. Quartet has none.
 	AuthKey = "security.opendatahub.io/enable-auth"
-	// GatewayAuthAnnotation with the value "true" is the user's word that the gateway makes that check.
+	// GatewayAuthAnnotation with the value "true" is the user's statement that the gateway makes that check.
 	GatewayAuthAnnotation = "quartet.serving.kserve.io/gateway-authenticates"
 
 	// PublishedKey is where status.annotations remembers that a service had its route before its request

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
 
@@ -39,13 +40,6 @@ type Error struct {
 func (e *Error) Error() string { return e.err.Error() }
 func (e *Error) Unwrap() error { return e.err }
 
-// changing matches the parts of a rejection that differ from one attempt to the next.
-var changing = regexp.MustCompile(`, used: [^ ]+|0x[0-9a-f]{6,}`)
-
-func steady(err error) string {
-	return fmt.Sprintf("%.1500s", changing.ReplaceAllString(err.Error(), ""))
-}
-
 // Refused tells an answer that will be the same next time from a temporary failure. Someone's broken
 // webhook counts, since it can last for hours and the service should say so.
 func Refused(err error) bool {
@@ -59,7 +53,7 @@ func deniedByWebhook(err error) bool { return err != nil && denial.MatchString(e
 var denial = regexp.MustCompile(`admission webhook "[^"]*" denied the request`)
 
 func rejection(request string, err error) error {
-	return problem.New(problem.ChildRejected, "the API server rejected the request to %s: %s", request, steady(err))
+	return problem.New(problem.ChildRejected, "the API server rejected the request to %s: %s", request, health.SteadyError(err))
 }
 
 func failure(action string, c child, err error) error {

@@ -41,11 +41,7 @@ func keepMetadata(live, want client.Object) {
 }
 
 func overlay(base map[string]string, remove []string, add map[string]string) map[string]string {
-	merged := make(map[string]string, len(base)+len(add))
-	maps.Copy(merged, base)
-	for _, key := range remove {
-		delete(merged, key)
-	}
+	merged := ownkeys.Without(base, remove...)
 	maps.Copy(merged, add)
 	return merged
 }

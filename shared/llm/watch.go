@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/diagnose"
 	"github.com/quartet-serving/quartet/shared/watch"
@@ -24,7 +25,10 @@ import (
 // WatchConfigs declares what Resolve and config.Loader read, and returns the cache of configs.
 func WatchConfigs(watches *watch.Set) *watch.Cache {
 	watches.Named(watch.Kind{Object: &corev1.ConfigMap{}, System: true})
-	return watches.Cache(watch.Kind{Object: watch.Unstructured(v1alpha2.ConfigKind), System: true, Matters: watch.SpecChanged})
+	edited := func(old, updated client.Object) bool {
+		return podinputs.ConfigVersion(old) != podinputs.ConfigVersion(updated)
+	}
+	return watches.Cache(watch.Kind{Object: watch.Unstructured(v1alpha2.ConfigKind), System: true, Matters: edited})
 }
 
 // GetService returns the stored service, or nil if it is gone. Services are cached undecoded, since

@@ -168,7 +168,7 @@ func (r record) compare(in Inputs) podinputs.Change {
 
 // awaits reports whether the service was edited, or released by a person, since the record was made.
 func (r record) awaits(in Inputs) bool {
-	if in.Rollout != "" && in.Rollout != r.Rollout && !automatic(in.Rollout) {
+	if in.Rollout != r.Rollout && pinrecord.Manual(in.Rollout) {
 		return true
 	}
 	if r.Parts != nil && in.Parts != nil {

@@ -197,6 +197,12 @@ var _ = Describe("An obstacle to the pods", Label("bad-day"), func() {
 		env.Create(pod)
 		env.MarkFailing(deployment("m-predictor"), "", "")
 		env.AwaitCondition(service, "Ready", "False", "SchedulingGated", "kueue.x-k8s.io/admission")
+		Expect(service.Object).To(HaveKeyWithValue("status", HaveKeyWithValue("modelStatus", HaveKeyWithValue("transitionStatus", "InProgress"))))
+	})
+
+	It("may be that the cluster has no image volumes", func() {
+		service := create(sklearn("m").Spec(`predictor: {model: {storageUri: "oci+native://example.com/model:1"}}`))
+		env.AwaitCondition(service, "OciImageVolumeCompatible", "False", "ImageVolumeAlpha", "oci://")
 	})
 
 	It("is named if the Deployment was scaled to zero under its autoscaler", func() {

@@ -1,8 +1,11 @@
 package isvc_test
 
 import (
+	"net/http"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
@@ -151,6 +154,31 @@ var _ = Describe("A running model", func() {
 		Eventually(server).WithArguments("m-predictor").Should(HaveField("Args", ContainElement("-v")))
 		Eventually(server).WithArguments("m-transformer").Should(HaveField("Image", "t"))
 	}, Entry("a new one", `predictor: {}`), Entry("one that runs", withTransformer))
+
+	It("keeps its predictor through an edit whose transformer a webhook denies", func() {
+		service := serve(sklearn("m").Spec(withTransformer))
+		before := template("m-predictor")
+		env.AddWebhook(ns, []string{"deployments"}, func(d *unstructured.Unstructured) (answer testenv.Admission) {
+			if d.GetName() == "m-transformer" {
+				answer.Deny, answer.Message = http.StatusBadRequest, "the image is not signed"
+			}
+			return answer
+		})
+		env.Patch(service, `spec: {predictor: {model: {args: [-v]}}, transformer: {containers: [{image: unsigned}]}}`)
+		env.AwaitCondition(service, "TransformerReady", "False", "ChildRejected", "not signed")
+		Expect(template("m-predictor")).To(Equal(before))
+	})
+
+	It("reports at the present generation a component that fails during a rollout", func() {
+		service := serve(sklearn("m").Spec(withTransformer))
+		env.Patch(service, `spec: {predictor: {model: {args: [-v]}}}`)
+		env.AwaitCondition(service, "RolledOut", "False", "RollingOut")
+		d := deployment("m-predictor")
+		env.UpdateStatus(d, func() { d.Status.ObservedGeneration, d.Status.Replicas = d.Generation, 2 })
+		env.MarkFailing(deployment("m-transformer"), "", "")
+		env.AwaitCondition(service, "Ready", "False", "")
+		Expect(service.Object).To(HaveKeyWithValue("status", HaveKeyWithValue("observedGeneration", service.GetGeneration())))
+	})
 
 	DescribeTable("stays Ready and routed while the ConfigMap is broken", func(key string) {
 		service := serve(sklearn("m"))

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/plan"
@@ -49,5 +48,5 @@ func (o observer) rejects(ctx context.Context, want, live *appsv1.Deployment) bo
 	} else {
 		err = o.GetClient().Update(ctx, want.DeepCopy(), client.DryRunAll)
 	}
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err)
+	return children.Refused(err)
 }

@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -129,17 +127,6 @@ func (o observer) report(seen *plan.Observed, detail rendered, written driver.Wr
 		r.Release = []string{kserveFinalizer}
 	}
 	// A crash of a main container enqueues nothing, so it takes a poll to notice one.
-	if report.Unsettled(&after) {
-		r.Poll = deploymentVersions(after.Children)
-	}
+	r.Poll = report.Unsettled(&after) || (detail.plan != nil && detail.plan.Requests.Poll)
 	return r
-}
-
-func deploymentVersions(live children.Set) string {
-	var versions []string
-	for _, d := range children.All[*appsv1.Deployment](live) {
-		versions = append(versions, d.ResourceVersion)
-	}
-	slices.Sort(versions)
-	return strings.Join(versions, " ")
 }

@@ -12,13 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/report"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
+	"github.com/quartet-serving/quartet/internal/enqueue"
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/statusof"
@@ -138,12 +138,13 @@ func runtimeKeys(obj client.Object) (keys []string) {
 
 // runtimeHandler enqueues a runtime's users and those that wait for one, and nobody else.
 func runtimeHandler(services *watch.Cache) handler.EventHandler {
-	enqueue := func(ctx context.Context, queue watch.Queue, runtime client.Object, held bool, keys ...string) {
+	add := func(ctx context.Context, queue watch.Queue, runtime client.Object, held bool, keys ...string) {
+		follows := func(service *unstructured.Unstructured) bool {
+			return held || !names.OptedOut(service) || !status.IsTrue(statusof.Stored[report.Status](service).Conditions, status.Ready)
+		}
 		for _, key := range append(keys, waitingKey, runtime.GetObjectKind().GroupVersionKind().Kind+"/"+runtime.GetName()) {
-			for _, service := range list(ctx, services, client.InNamespace(runtime.GetNamespace()), client.MatchingFields{runtimeIndex: key}) {
-				if held || !names.OptedOut(&service) || !status.IsTrue(statusof.Stored[report.Status](&service).Conditions, status.Ready) {
-					queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&service)})
-				}
+			for _, req := range enqueue.Services(ctx, services, follows, client.InNamespace(runtime.GetNamespace()), client.MatchingFields{runtimeIndex: key}) {
+				queue.Add(req)
 			}
 		}
 	}
@@ -151,22 +152,14 @@ func runtimeHandler(services *watch.Cache) handler.EventHandler {
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, queue watch.Queue) {
 			if edited.Create(e) {
 				// A namespace's runtime hides the cluster's of the same name.
-				enqueue(ctx, queue, e.Object, true, namedKey+e.Object.GetName())
+				add(ctx, queue, e.Object, true, namedKey+e.Object.GetName())
 			}
 		},
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, queue watch.Queue) {
 			if edited.Update(e) {
-				enqueue(ctx, queue, e.ObjectNew, false)
+				add(ctx, queue, e.ObjectNew, false)
 			}
 		},
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, queue watch.Queue) { enqueue(ctx, queue, e.Object, true) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, queue watch.Queue) { add(ctx, queue, e.Object, true) },
 	}
-}
-
-func list(ctx context.Context, services *watch.Cache, opts ...client.ListOption) []unstructured.Unstructured {
-	found := watch.UnstructuredList(v1beta1.InferenceServiceKind)
-	if err := services.List(ctx, found, append(opts, client.UnsafeDisableDeepCopy)...); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot list the services to enqueue")
-	}
-	return found.Items
 }

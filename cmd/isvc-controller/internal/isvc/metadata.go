@@ -13,6 +13,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/metakeys"
 	"github.com/quartet-serving/quartet/internal/modelcache"
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/internal/templatereads"
 	"github.com/quartet-serving/quartet/internal/visibility"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
@@ -74,7 +75,7 @@ func (s *Service) Metadata(c *Component, workload string, runtimeLabels, runtime
 
 // RouteMetadata returns the metadata of a route.
 func (s *Service) RouteMetadata(name string, cfg *config.Config) metav1.ObjectMeta {
-	labels := without(without(s.Labels, cfg.InferenceService.ServiceLabelDisallowedList...), visibility.KnativeLabel)
+	labels := ownkeys.Without(ownkeys.Without(s.Labels, cfg.InferenceService.ServiceLabelDisallowedList...), visibility.KnativeLabel)
 	labels[NameLabel] = s.Name
 	return metav1.ObjectMeta{
 		Name: name, Namespace: s.Namespace, Labels: labels,
@@ -86,7 +87,7 @@ func (s *Service) RouteMetadata(name string, cfg *config.Config) metav1.ObjectMe
 // for a tool only if their component or their runtime sets it, or their logger reads it.
 func (s *Service) PodMetadata(c *Component, objects metav1.ObjectMeta) metav1.ObjectMeta {
 	pick := func(all, service, component map[string]string, read ...string) map[string]string {
-		picked := without(all, offPod...)
+		picked := ownkeys.Without(all, offPod...)
 		maps.DeleteFunc(picked, func(key, _ string) bool {
 			_, ofService := service[key]
 			_, ofComponent := component[key]
@@ -105,8 +106,8 @@ func (s *Service) PodMetadata(c *Component, objects metav1.ObjectMeta) metav1.Ob
 //
 // Given a template, it takes the keys that are meant for tools from there and not from the service.
 func (s *Service) TenantInputs(c *Component, tools *corev1.PodTemplateSpec) []any {
-	podLabels := without(labels.Merge(s.Labels, c.Labels), offPod...)
-	annotations := without(propagated(labels.Merge(s.Annotations, c.Annotations), nil), offPod...)
+	podLabels := ownkeys.Without(labels.Merge(s.Labels, c.Labels), offPod...)
+	annotations := ownkeys.Without(propagated(labels.Merge(s.Annotations, c.Annotations), nil), offPod...)
 	if tools != nil {
 		podLabels, annotations = metakeys.WithToolsOf(podLabels, tools.Labels), metakeys.WithToolsOf(annotations, tools.Annotations)
 	}
@@ -133,7 +134,7 @@ func (s *Service) MetadataInputs(c *Component, runtime map[string]any) string {
 }
 
 func propagated(annotations map[string]string, disallowed []string) map[string]string {
-	kept := without(annotations, slices.Concat(private, disallowed)...)
+	kept := ownkeys.Without(annotations, slices.Concat(private, disallowed)...)
 	maps.DeleteFunc(kept, func(key, _ string) bool { return strings.HasPrefix(key, names.Prefix) })
 	kept[ModeAnnotation] = config.ModeStandard
 	return kept

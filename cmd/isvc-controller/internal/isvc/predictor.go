@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/shared/decode"
 	"github.com/quartet-serving/quartet/shared/merge"
@@ -58,7 +59,7 @@ func (s *Service) addPredictors(spec *v1beta1.InferenceServiceSpec, raw map[stri
 }
 
 func spellOut(content map[string]any, path *field.Path) (predictor, error) {
-	p := predictor{content: without(content, shortcuts...), path: path, written: modelField}
+	p := predictor{content: ownkeys.Without(content, shortcuts...), path: path, written: modelField}
 	for _, shortcut := range shortcuts {
 		if content[shortcut] == nil {
 			continue
@@ -112,20 +113,20 @@ func serverFirst(containers []corev1.Container) []corev1.Container {
 // inheritance is the part of the stable predictor that a canary starts from. A canary has a size of
 // its own, and takes over nothing that would contradict what it sets.
 func inheritance(stable, canary map[string]any) map[string]any {
-	base := without(without(stable, scalingFields...), "workerSpec")
-	model, own := without(object(stable[modelField])), object(canary[modelField])
+	base := ownkeys.Without(ownkeys.Without(stable, scalingFields...), "workerSpec")
+	model, own := ownkeys.Without(object(stable[modelField])), object(canary[modelField])
 	if own == nil && canary["containers"] != nil {
-		return without(base, modelField)
+		return ownkeys.Without(base, modelField)
 	}
 	if own["storageUri"] != nil || object(own["storage"])["path"] != nil || canary["storageUris"] != nil {
 		delete(base, "storageUris")
 		delete(model, "storageUri")
 		if storage := object(model["storage"]); storage != nil {
-			model["storage"] = without(storage, "path")
+			model["storage"] = ownkeys.Without(storage, "path")
 		}
 	}
 	if format := object(own["modelFormat"])["name"]; format != nil && format != object(model["modelFormat"])["name"] {
-		model = without(model, "modelFormat", "runtime", "runtimeVersion", "protocolVersion")
+		model = ownkeys.Without(model, "modelFormat", "runtime", "runtimeVersion", "protocolVersion")
 	}
 	if stable[modelField] != nil {
 		base[modelField] = model

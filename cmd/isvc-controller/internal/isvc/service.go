@@ -4,7 +4,6 @@ package isvc
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/autoscale"
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
 	"github.com/quartet-serving/quartet/shared/decode"
 	"github.com/quartet-serving/quartet/shared/problem"
@@ -162,19 +162,10 @@ func Invalid(path *field.Path, format string, args ...any) error {
 var scalingFields = []string{"minReplicas", "maxReplicas", "scaleTarget", "scaleMetric", "scaleMetricType", "autoScaling"}
 
 func podInputs(component map[string]any) map[string]any {
-	return without(without(component, scalingFields...), "timeout", "canaryTrafficPercent", "deploymentStrategy", "labels", "annotations")
+	return ownkeys.Without(ownkeys.Without(component, scalingFields...), "timeout", "canaryTrafficPercent", "deploymentStrategy", "labels", "annotations")
 }
 
 func object(value any) map[string]any {
 	content, _ := value.(map[string]any)
 	return content
-}
-
-func without[V any](from map[string]V, keys ...string) map[string]V {
-	rest := make(map[string]V, len(from))
-	maps.Copy(rest, from)
-	for _, key := range keys {
-		delete(rest, key)
-	}
-	return rest
 }

@@ -101,14 +101,14 @@ func (s serving) handOver(want *appsv1.Deployment, service *corev1.Service, repl
 		return
 	}
 	fresh := slices.DeleteFunc(slices.Clone(all), func(pod corev1.Pod) bool { return slices.Contains(h.From, pod.Labels[hashLabel]) })
-	ready := countReady(fresh)
+	ready := health.ReadyPods(fresh)
 	// After another edit, a Service that selected one template's pods would be left with none.
 	edited := ready > 0 && (len(hashesOf(fresh)) > 1 || Restarts(live, want))
 	undone := h.Template != "" && h.Template == templateHash(want)
 	// An ordinary rolling update needs less room, but only if it can begin.
 	replicas := ptr.Deref(live.Spec.Replicas, 1)
 	cramped := lacksRoom(live, fresh) && (health.MaxUnavailable(want.Spec.Strategy, replicas) > 0 || (ready > 0 && now.Sub(h.Began) > roomWait))
-	if countReady(all) == ready || edited || undone || cramped {
+	if health.ReadyPods(all) == ready || edited || undone || cramped {
 		return
 	}
 
@@ -152,7 +152,7 @@ func (s serving) keepOldWorkers(worker *appsv1.Deployment) {
 	old := slices.DeleteFunc(slices.Clone(s.pods), func(head corev1.Pod) bool {
 		return head.DeletionTimestamp != nil || head.Labels[isvc.GenerationLabel] == worker.Spec.Template.Labels[isvc.GenerationLabel]
 	})
-	if countReady(old) > 0 && surges(worker.Spec.Strategy) {
+	if health.ReadyPods(old) > 0 && surges(worker.Spec.Strategy) {
 		keepOldPods(worker)
 	}
 }
@@ -160,8 +160,7 @@ func (s serving) keepOldWorkers(worker *appsv1.Deployment) {
 // surges is false where the tenant has ruled extra pods out.
 func surges(strategy appsv1.DeploymentStrategy) bool {
 	if rolling := strategy.RollingUpdate; rolling != nil && rolling.MaxSurge != nil {
-		extra, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, 1, true)
-		return extra > 0
+		return health.Scaled(rolling.MaxSurge, 1, true) > 0
 	}
 	return strategy.Type != appsv1.RecreateDeploymentStrategyType
 }
@@ -177,13 +176,4 @@ func hashesOf(pods []corev1.Pod) []string {
 		hashes.Insert(pod.Labels[hashLabel])
 	}
 	return sets.List(hashes)
-}
-
-func countReady(pods []corev1.Pod) (n int32) {
-	for _, pod := range pods {
-		if health.PodReady(&pod) {
-			n++
-		}
-	}
-	return n
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/isvc"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
 	"github.com/quartet-serving/quartet/internal/autoscale"
+	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/names"
@@ -39,8 +40,7 @@ func (o *Observed) version() string { return fmt.Sprint(o.Stored.GetGeneration()
 
 // unchangedSince reports whether the user has neither edited nor released the service since it had that version.
 func (o *Observed) unchangedSince(version string) bool {
-	notAsked := o.rollout() == "" || strings.HasPrefix(o.rollout(), names.AutomaticRollout)
-	return version == o.version() || (notAsked && strings.HasPrefix(version, fmt.Sprint(o.Stored.GetGeneration(), " ")))
+	return version == o.version() || (!pinrecord.Manual(o.rollout()) && strings.HasPrefix(version, fmt.Sprint(o.Stored.GetGeneration(), " ")))
 }
 
 func (o *Observed) namesMode() bool { return o.Stored.GetAnnotations()[isvc.ModeAnnotation] != "" }

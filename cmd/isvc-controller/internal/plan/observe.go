@@ -216,10 +216,14 @@ func (o *Observed) previousChoice(c *isvc.Component) *runtimes.Choice {
 	return &runtimes.Choice{Ask: runtimes.AskOf(c), Runtime: named, Rollout: o.rollout()}
 }
 
-// StatusReads returns what Observe and Render read of the service's own status.
+// StatusReads returns what Observe and Render read of the service's own status, and which components have a ready pod.
 func (o *Observed) StatusReads() any {
 	s := o.Previous
-	return []any{s.DeploymentMode, s.ServingRuntimeName, s.ClusterServingRuntimeName, s.Annotations, status.IsTrue(s.Conditions, status.Ready)}
+	reads := []any{s.DeploymentMode, s.ServingRuntimeName, s.ClusterServingRuntimeName, s.Annotations, status.IsTrue(s.Conditions, status.Ready)}
+	for _, part := range o.Parts {
+		reads = append(reads, o.HasReadyPod(part.Component.Name))
+	}
+	return reads
 }
 
 func (o *Observed) rollout() string { return o.Stored.GetAnnotations()[names.RolloutAnnotation] }

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/scaling"
 	"github.com/quartet-serving/quartet/internal/autoscale"
+	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/internal/modelcache"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api/v1beta1"
@@ -142,13 +142,8 @@ func (r *renderer) add(objects ...client.Object) {
 
 // keep leaves the live children that pass a test as they are, unless the plan has them already.
 func (r *renderer) keep(matches func(client.Object) bool) {
-	// Unstructured kinds share a type, so one that is kept here must not hide another of its name.
-	planned := slices.Clone(r.Children)
 	for _, live := range children.All[client.Object](r.Live.Children) {
-		same := func(wanted client.Object) bool {
-			return wanted.GetName() == live.GetName() && reflect.TypeOf(wanted) == reflect.TypeOf(live)
-		}
-		if matches(live) && !slices.ContainsFunc(planned, same) {
+		if matches(live) && driver.Find(r.Children, live) == nil {
 			r.add(live)
 		}
 	}

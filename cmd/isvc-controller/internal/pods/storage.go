@@ -76,11 +76,11 @@ func ReadStorage(ctx context.Context, reader client.Reader, in Input, live ...*c
 			return s, err
 		}
 	}
-	var accountErr error
+	var serviceAccountErr error
 	if from.spec == nil && (downloads || c.HasAgent()) {
 		serviceAccount := cmp.Or(c.Pod.ServiceAccountName, c.Pod.DeprecatedServiceAccount)
-		if request.Credentials, accountErr = storage.ReadCredentials(ctx, reader, in.Config, namespace, serviceAccount, annotations); podneeds.Blocks(accountErr, live...) {
-			return s, accountErr
+		if request.Credentials, serviceAccountErr = storage.ReadCredentials(ctx, reader, in.Config, namespace, serviceAccount, annotations); podneeds.Blocks(serviceAccountErr, live...) {
+			return s, serviceAccountErr
 		}
 	}
 	if store := in.logStore(); store != nil {
@@ -88,7 +88,7 @@ func ReadStorage(ctx context.Context, reader client.Reader, in Input, live ...*c
 			return s, err
 		}
 	}
-	s.Skipped = problem.From(cmp.Or(accountErr, err))
+	s.Skipped = problem.From(cmp.Or(serviceAccountErr, err))
 	return s, nil
 }
 

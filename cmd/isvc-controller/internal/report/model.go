@@ -73,7 +73,7 @@ func stateOf(pod *corev1.Pod, served bool) (v1beta1.ModelState, *v1beta1.Failure
 	if podReady(pod) {
 		return v1beta1.Loaded, nil
 	}
-	if cause := health.Pod(pod); cause != nil && cause.Reason != reasons.Unschedulable {
+	if cause := health.Pod(pod); cause != nil && !reasons.AwaitsNode(cause.Reason) {
 		return v1beta1.FailedToLoad, failureOf(pod, cause)
 	}
 	downloading := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool {

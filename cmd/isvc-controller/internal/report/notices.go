@@ -10,6 +10,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/plan"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/runtimes"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/imagevolume"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
@@ -17,7 +18,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
 	"github.com/quartet-serving/quartet/shared/status"
-	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 // OtherRuntimesKey in status.annotations lists, as Kind/name, the runtimes of canaries and one that the
@@ -82,11 +82,12 @@ func (r *reporter) reportPlan() {
 	}, records)
 
 	for _, part := range r.Parts {
-		image := slices.ContainsFunc(part.Storage.Request.Sources, func(s storage.Source) bool { return strings.HasPrefix(s.URI, storage.SchemeOCI) })
 		// A pod that has been ready shows that the cluster mounts image volumes.
 		works := r.Plan.Served[part.Component.Name] != ""
-		if reason, message := storage.ImageVolumeWarning(r.Config, r.ServerVersion); image && reason != "" && !works {
-			r.set(status.False(OciImageVolumeCompatible, reason, message))
+		for _, source := range part.Storage.Request.Sources {
+			if reason, message := imagevolume.Warning(r.Config, r.ServerVersion, source.URI); reason != "" && !works {
+				r.set(status.False(OciImageVolumeCompatible, reason, message))
+			}
 		}
 	}
 }

@@ -41,11 +41,7 @@ func (r *reporter) reportRollout(failed *api.Condition) {
 		if len(r.joining) > 0 {
 			last = r.previous(status.Ready).ObservedGeneration
 		}
-		for i, c := range r.conditions {
-			if last != 0 && c.Status == metav1.ConditionTrue && slices.Contains(inputs, c.Type) {
-				r.conditions[i].ObservedGeneration = last
-			}
-		}
+		rolling.HoldGeneration(r.conditions, inputs, last)
 	}
 	r.setAnnotations(func(key string) bool { _, ours := records[key]; return ours }, records)
 }

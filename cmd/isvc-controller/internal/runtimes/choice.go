@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/quartet-serving/quartet/internal/metakeys"
+	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -76,7 +76,7 @@ func (c Catalog) Choose(ask Ask, previous *Choice, rollout string, hold bool) (*
 	choice := &Choice{Ask: ask, Rollout: rollout}
 	var incumbent *Runtime
 	// An automatic release takes what UpdatePending listed, and a better runtime is not among that.
-	if previous != nil && previous.Ask == ask && (rollout == "" || rollout == previous.Rollout || strings.HasPrefix(rollout, names.AutomaticRollout)) {
+	if previous != nil && previous.Ask == ask && (rollout == previous.Rollout || !pinrecord.Manual(rollout)) {
 		incumbent, choice.Rollout = previous.Runtime, previous.Rollout
 	}
 

@@ -89,8 +89,8 @@ func (c *Cluster) Until(ctx context.Context, watched []Watched, done func(contex
 
 func transient(err error) bool {
 	_, unreachable := errors.AsType[*url.Error](err)
-	refusal, answered := errors.AsType[*apierrors.StatusError](err)
-	return unreachable || (answered && (refusal.Status().Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err)))
+	rejection, answered := errors.AsType[*apierrors.StatusError](err)
+	return unreachable || (answered && (rejection.Status().Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err)))
 }
 
 func (c *Cluster) notify(ctx context.Context, w Watched, changed chan<- struct{}) {

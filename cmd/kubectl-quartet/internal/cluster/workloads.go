@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/llm"
 )
@@ -63,7 +63,7 @@ func deployment(d *appsv1.Deployment) Workload {
 func leaderWorkerSet(set *lwsv1.LeaderWorkerSet) Workload {
 	w := Workload{Object: set, Health: health.LeaderWorkerSet(set, nil, nil), Wanted: ptr.Deref(set.Spec.Replicas, 1), Ready: set.Status.ReadyReplicas}
 	group := set.Spec.LeaderWorkerTemplate
-	leader, workers := cmp.Or(group.LeaderTemplate, &group.WorkerTemplate), int64(ptr.Deref(group.Size, 1)-1)
+	leader, workers := podspec.Serving(set), int64(ptr.Deref(group.Size, 1)-1)
 	w.GPUs = int64(w.Wanted) * (GPUs(&leader.Spec) + workers*GPUs(&group.WorkerTemplate.Spec))
 	w.selector = labels.SelectorFromSet(labels.Set{lwsv1.SetNameLabelKey: set.Name})
 	return w
@@ -75,8 +75,7 @@ func Templates(obj client.Object) []*corev1.PodTemplateSpec {
 	case *appsv1.Deployment:
 		return []*corev1.PodTemplateSpec{&obj.Spec.Template}
 	case *lwsv1.LeaderWorkerSet:
-		group := &obj.Spec.LeaderWorkerTemplate
-		return slices.Compact([]*corev1.PodTemplateSpec{cmp.Or(group.LeaderTemplate, &group.WorkerTemplate), &group.WorkerTemplate})
+		return slices.Compact([]*corev1.PodTemplateSpec{podspec.Serving(obj), &obj.Spec.LeaderWorkerTemplate.WorkerTemplate})
 	}
 	return nil
 }

@@ -173,7 +173,7 @@ func podOf(pod *corev1.Pod) Pod {
 	case cluster.IsReady(pod):
 		shown.Status = status.Ready
 	case problem != nil:
-		shown.Status, shown.Failing = problem.Reason, health.IsPodFailure(problem.Reason)
+		shown.Status, shown.Failing = problem.Reason, reasons.PodsFail(problem.Reason)
 	case health.PodCondition(pod, corev1.PodInitialized).Status == corev1.ConditionFalse:
 		shown.Status = "Initializing"
 	}

@@ -12,13 +12,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/internal/enqueue"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/pool"
 	"github.com/quartet-serving/quartet/shared/watch"
@@ -49,13 +48,7 @@ func watchRoutes(watches *watch.Set, services *watch.Cache) source.Source {
 	toServices := func(ctx context.Context, route client.Object) []reconcile.Request {
 		var requests []reconcile.Request
 		for _, key := range namedMirrors(route) {
-			owners := watch.UnstructuredList(v1alpha2.ServiceKind)
-			if err := services.List(ctx, owners, client.MatchingFields{mirrorIndex: key}, client.UnsafeDisableDeepCopy); err != nil {
-				log.FromContext(ctx).Error(err, "Cannot find a mirror's service", "mirror", key)
-			}
-			for i := range owners.Items {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&owners.Items[i])})
-			}
+			requests = append(requests, enqueue.Services(ctx, services, enqueue.All, client.MatchingFields{mirrorIndex: key})...)
 		}
 		return requests
 	}

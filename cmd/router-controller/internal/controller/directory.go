@@ -10,11 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
+	"github.com/quartet-serving/quartet/internal/enqueue"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/watch"
@@ -123,11 +123,12 @@ func (d directory) enqueueNeighbours() handler.EventHandler {
 
 func (d directory) concerned(ctx context.Context, subject client.Object, old, updated *unstructured.Unstructured) []reconcile.Request {
 	var requests []reconcile.Request
-	enqueue := func(index string, values []string, wanted func(*unstructured.Unstructured) bool) {
+	add := func(index string, values []string, wanted func(*unstructured.Unstructured) bool) {
+		other := func(s *unstructured.Unstructured) bool { return s.GetName() != subject.GetName() && wanted(s) }
 		for _, value := range values {
-			requests = append(requests, d.requests(ctx, subject.GetNamespace(), index, value, func(s *unstructured.Unstructured) bool {
-				return s.GetName() != subject.GetName() && wanted(s)
-			})...)
+			if value != "" {
+				requests = append(requests, enqueue.Services(ctx, d.Cache, other, client.InNamespace(subject.GetNamespace()), client.MatchingFields{index: value})...)
+			}
 		}
 	}
 	before, after := group.StoredClaim(old).Group, group.StoredClaim(updated).Group
@@ -139,10 +140,10 @@ func (d directory) concerned(ctx context.Context, subject client.Object, old, up
 		}
 		// A member that is being deleted waits for the others' routes, which change just before their status.
 		rerouted := !reflect.DeepEqual(group.Published(old), group.Published(updated))
-		enqueue(byGroup, []string{before, after}, func(s *unstructured.Unstructured) bool { return moved || (rerouted && s.GetDeletionTimestamp() != nil) })
+		add(byGroup, []string{before, after}, func(s *unstructured.Unstructured) bool { return moved || (rerouted && s.GetDeletionTimestamp() != nil) })
 	}
 	if were, are := group.RoutedModels(old), group.RoutedModels(updated); before != after || !slices.Equal(were, are) {
-		enqueue(byModel, slices.Concat(were, are), func(s *unstructured.Unstructured) bool { return group.Concerns(s, subject.GetName()) })
+		add(byModel, slices.Concat(were, are), func(s *unstructured.Unstructured) bool { return group.Concerns(s, subject.GetName()) })
 	}
 	return requests
 }
@@ -150,19 +151,5 @@ func (d directory) concerned(ctx context.Context, subject client.Object, old, up
 // behindFront returns the services on the Gateway that a Service stands before.
 func (d directory) behindFront(ctx context.Context, front client.Object) []reconcile.Request {
 	gateway := front.GetNamespace() + "/" + front.GetLabels()[gatewayv1.GatewayNameLabelKey]
-	return d.requests(ctx, "", byGateway, gateway, func(*unstructured.Unstructured) bool { return true })
-}
-
-func (d directory) requests(ctx context.Context, namespace, index, value string, wanted func(*unstructured.Unstructured) bool) []reconcile.Request {
-	services, err := d.find(ctx, namespace, index, value)
-	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot find the services to enqueue")
-	}
-	var requests []reconcile.Request
-	for i := range services {
-		if wanted(&services[i]) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&services[i])})
-		}
-	}
-	return requests
+	return enqueue.Services(ctx, d.Cache, enqueue.All, client.MatchingFields{byGateway: gateway})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
 	"github.com/quartet-serving/quartet/internal/claims"
 	"github.com/quartet-serving/quartet/internal/driver"
+	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
@@ -24,11 +25,7 @@ import (
 const (
 	// finalizer is on a service only while it is in a routing group.
 	finalizer = names.Prefix + "router"
-	// kserveFinalizer is on every service that KServe has seen.
-	kserveFinalizer = "serving.kserve.io/llmisvc-finalizer"
 
-	// peerRecheck is a backstop: a peer's status usually enqueues a leaving member sooner.
-	peerRecheck = 5 * time.Second
 	// gatewayPatience is how long after its deletion a member waits for a gateway to report on the changed routes.
 	gatewayPatience = 5 * time.Second
 	gatewayRecheck  = 250 * time.Millisecond
@@ -40,7 +37,7 @@ func storedGroup(stored *unstructured.Unstructured) string { return group.Stored
 // does the rest, and until then the pods go on serving.
 func (r router) finalize(ctx context.Context, service *driver.Service) (statusReport, error) {
 	stored := service.Stored
-	if held := stored.GetFinalizers(); !slices.Contains(held, finalizer) && !slices.Contains(held, kserveFinalizer) {
+	if held := stored.GetFinalizers(); !slices.Contains(held, finalizer) && !slices.Contains(held, keys.KServeFinalizer) {
 		return statusReport{}, nil
 	}
 	// Routes that cannot be listed may still lead to a member.
@@ -60,12 +57,13 @@ func (r router) finalize(ctx context.Context, service *driver.Service) (statusRe
 	case len(theirs) > 0 && slices.ContainsFunc(append(theirs, own...), lags) && time.Since(stored.GetDeletionTimestamp().Time) < gatewayPatience:
 		return statusReport{RecheckAfter: gatewayRecheck}, nil
 	default:
-		return statusReport{Release: []string{finalizer, kserveFinalizer}}, nil
+		return statusReport{Release: []string{finalizer, keys.KServeFinalizer}}, nil
 	}
 	part := llmstatus.Router.Part(status.Of[llmstatus.Status](stored))
 	part.Conditions = append(without(part.Conditions, llmstatus.GroupReady), group.Leaving(senders))
 	waiting := driver.LLMReport(llmstatus.Router, stored, part)
-	waiting.RecheckAfter = peerRecheck
+	// A peer's status usually enqueues a leaving member sooner.
+	waiting.Poll = true
 	return waiting, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -57,7 +58,7 @@ type absence struct {
 func recordSources(want, live metav1.Object, s *llm.Service, paths []string) absence {
 	parts := s.PodInputs(paths)
 	now := sources{Own: parts.Own}
-	if rollout := s.Annotations[names.RolloutAnnotation]; !strings.HasPrefix(rollout, names.AutomaticRollout) {
+	if rollout := s.Annotations[names.RolloutAnnotation]; pinrecord.Manual(rollout) {
 		now.Rollout = rollout
 	}
 	for _, role := range slices.Sorted(maps.Keys(parts.Sources)) {

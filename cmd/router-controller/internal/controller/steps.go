@@ -8,6 +8,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/claims"
 	"github.com/quartet-serving/quartet/internal/driver"
+	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/internal/visibility"
 	"github.com/quartet-serving/quartet/shared/app"
@@ -94,9 +95,6 @@ func renderView(v view) driver.Plan[plan] {
 	}
 	// The groups follow from the claims, in beforeWrite.
 	out := driver.Plan[plan]{RecheckAfter: children.Soonest(p.decision.RecheckAfter, p.scheduler.Rollout.RecheckAfter), Detail: p}
-	if v.keepsScheduler {
-		out.RecheckAfter = children.Soonest(out.RecheckAfter, peerRecheck)
-	}
 	if v.seen != nil && v.seen.claim().Group != "" {
 		out.Finalizers = []string{finalizer}
 	}
@@ -143,7 +141,7 @@ func reportView(v view, p plan, done driver.Written) (r statusReport) {
 		// Unlike the router's other notes, one about authentication deserves a Warning.
 		r.EventReasons = map[string]string{llmstatus.RouterFieldsIgnored: llmstatus.FieldsIgnored}
 	}
-	r.Release = []string{kserveFinalizer}
+	r.Release, r.Poll = []string{keys.KServeFinalizer}, v.keepsScheduler
 	if v.seen == nil || v.seen.claim().Group == "" {
 		r.Release = append(r.Release, finalizer)
 	}

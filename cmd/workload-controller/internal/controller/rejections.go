@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -14,7 +15,7 @@ import (
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/workload"
-	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
+	"github.com/quartet-serving/quartet/internal/enqueue"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
@@ -33,18 +34,14 @@ func watchRejections(watches *watch.Set) rejections {
 func (r rejections) source(services *watch.Cache) source.Source {
 	return r.Source(handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
 		statefulSet := obj.(*corev1.Event).InvolvedObject.Name
-		// A shortened name cannot be turned back, so the namespace's services are tried.
-		list := watch.UnstructuredList(v1alpha2.ServiceKind)
-		if !strings.Contains(statefulSet, "-kserve-mn") || services.List(ctx, list, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy) != nil {
+		if !strings.Contains(statefulSet, "-kserve-mn") {
 			return nil
 		}
-		var requests []reconcile.Request
-		for i := range list.Items {
-			if service := &list.Items[i]; workload.HasStatefulSet(service.GetName(), statefulSet) {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(service)})
-			}
+		// A shortened name cannot be turned back, so the namespace's services are tried.
+		owns := func(service *unstructured.Unstructured) bool {
+			return workload.HasStatefulSet(service.GetName(), statefulSet)
 		}
-		return requests
+		return enqueue.Services(ctx, services, owns, client.InNamespace(obj.GetNamespace()))
 	}))
 }
 

@@ -44,7 +44,7 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 	a.Watches.Named(watch.Kind{Object: watch.Unstructured(workload.OlderPoolKind), Optional: true})
 
 	o := observer{watches: a.Watches, rejections: watchRejections(a.Watches), config: &config.Loader{Namespace: a.SystemNamespace}, serverVersion: version, preview: a.DryRun}
-	sources := append(d.Sources(llmstatus.Workload.Wakes(nil)), o.rejections.source(d.Services), llm.WatchPods(a.Watches, workload.Pods))
+	sources := append(d.Sources(llmstatus.Workload.Wakes(workload.ReadsOfStatus)), o.rejections.source(d.Services), llm.WatchPods(a.Watches, workload.Pods))
 	sources = append(sources, podneeds.WatchStorageContainers(a.Watches, d.Services), rolling.WatchBudgets(a.Watches, d.Services))
 	o.cache = modelcache.Watch(a, d.Services)
 	sources = append(sources, o.cache.Sources()...)

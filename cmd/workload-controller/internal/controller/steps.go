@@ -10,6 +10,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/certs"
 	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/workload"
 	"github.com/quartet-serving/quartet/internal/driver"
+	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/modelcache"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -18,10 +19,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/watch"
 )
-
-// kserveFinalizer guards what KServe's router made. router-controller releases it from services
-// that have a router; the rest must not have to wait for a component that they don't use.
-const kserveFinalizer = "serving.kserve.io/llmisvc-finalizer"
 
 type report = driver.Report[llmstatus.Status]
 
@@ -103,7 +100,7 @@ func reportOn(seen *workload.Observed, plan *workload.Plan, written driver.Writt
 	if plan != nil && plan.OverridesInitializer {
 		r.EventReasons = map[string]string{llmstatus.FieldsIgnored: "StorageInitializerOverride"}
 	}
-	r.Release = releasable(seen)
+	r.Release, r.Poll = releasable(seen), plan != nil && plan.Requests.Poll
 	return r
 }
 
@@ -115,9 +112,11 @@ func (o observer) finalize(ctx context.Context, service *driver.Service) (report
 	return report{Release: releasable(seen)}, nil
 }
 
+// releasable leaves the finalizer of a service with a router to router-controller. Others must not have to
+// wait for a component that they don't use.
 func releasable(seen *workload.Observed) []string {
 	if seen.MayHaveRouter() {
 		return nil
 	}
-	return []string{kserveFinalizer}
+	return []string{keys.KServeFinalizer}
 }

@@ -18,7 +18,7 @@ const activatorComponent = "llminferenceservice-activator"
 func (l Live) activators() autoscale.Live { return autoscale.Live{Children: l.Children, Pods: l.Pods} }
 
 // activatorName is the same for a Deployment and a LeaderWorkerSet, so that the activator outlasts a change between them.
-func (s slot) activatorName(service string) string {
+func (s variant) activatorName(service string) string {
 	return names.Child(service, s.scalerSuffix("activator"))
 }
 
@@ -41,7 +41,7 @@ func (r renderer) scaleOnRequests() {
 	planned := r.plan.Requests.Children
 	if len(r.plan.workloads) == 1 && r.oldPickerServes() {
 		// While prefill sleeps, its activator is the pod of that role without which the old picker rejects every request.
-		if kept := r.plan.Requests.Keep(service.Live, slot{prefill: true}.activatorName(r.Service.Name)); len(kept) > 0 {
+		if kept := r.plan.Requests.Keep(service.Live, variant{prefill: true}.activatorName(r.Service.Name)); len(kept) > 0 {
 			// A request that reaches it needs a workload to wake.
 			planned = slices.Concat(planned, kept, r.workloadsOfSide(true))
 		}
@@ -74,7 +74,7 @@ func (r renderer) requestsTarget(w planned) autoscale.Target {
 	}
 	if w.prefill {
 		// The picker rejects a request unless it finds a pod of each role, so prefill has an activator of its own.
-		t.Service, t.Selector, t.Ports, t.Follows = "", member, []int32{llm.Port}, []string{slot{}.activatorName(s.Name)}
+		t.Service, t.Selector, t.Ports, t.Follows = "", member, []int32{llm.Port}, []string{variant{}.activatorName(s.Name)}
 	}
 	return t
 }

@@ -12,9 +12,11 @@ import (
 	"github.com/quartet-serving/quartet/shared/llm"
 )
 
-// hasFlag reports whether the user already gives the server a flag.
+// hasFlag reports whether the user already gives the server a flag. In one, vLLM reads _ as -.
 func hasFlag(c *corev1.Container, flag string) bool {
-	has := func(text string) bool { return strings.Contains(text, flag) }
+	has := func(text string) bool {
+		return strings.Contains(strings.ReplaceAll(text, "_", "-"), strings.ReplaceAll(flag, "_", "-"))
+	}
 	return slices.ContainsFunc(c.Command, has) || slices.ContainsFunc(c.Args, has) ||
 		slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool { return env.Name == "VLLM_ADDITIONAL_ARGS" && has(env.Value) })
 }

@@ -42,7 +42,7 @@ func (r renderer) deployment(s side, template *corev1.PodTemplateSpec, in pin.In
 
 // replaces reports whether only a new Deployment can run a side's pods.
 func (r renderer) replaces(w planned) bool {
-	live, ok := r.liveWorkload(w.slot).(*appsv1.Deployment)
+	live, ok := r.liveWorkload(w.variant).(*appsv1.Deployment)
 	return ok && pin.SelectorsConflict(live, w.object.(*appsv1.Deployment))
 }
 

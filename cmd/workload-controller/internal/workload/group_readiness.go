@@ -21,7 +21,7 @@ import (
 // and a hash of ten characters, and a group's StatefulSet is named after the set and the group's index.
 const maxSetName = 63 - len("-0") - len("-0123456789")
 
-func (r reporter) groupHealth(s slot, set *lwsv1.LeaderWorkerSet) health.Workload {
+func (r reporter) groupHealth(s variant, set *lwsv1.LeaderWorkerSet) health.Workload {
 	pods := r.podsOf(s)
 	w := health.LeaderWorkerSet(set, pods, r.Rejections)
 	// A long name is not rejected outright, because a shorter hash lets some such sets run.
@@ -37,7 +37,7 @@ func (r reporter) groupHealth(s slot, set *lwsv1.LeaderWorkerSet) health.Workloa
 
 // HasStatefulSet reports whether a StatefulSet of that name would run pods of that service.
 func HasStatefulSet(service, statefulSet string) bool {
-	return slices.ContainsFunc(slots, func(s slot) bool {
+	return slices.ContainsFunc(variants, func(s variant) bool {
 		return s.multiNode && health.OwnsStatefulSet(names.Child(service, s.suffix), statefulSet)
 	})
 }
@@ -45,7 +45,7 @@ func HasStatefulSet(service, statefulSet string) bool {
 // rememberCrash keeps the cause of a crash loop in status. A LeaderWorkerSet replaces the whole group
 // when one container restarts, so the pods show the cause only for a moment. It is reported until the
 // set is available, or has a pod of a revision that did not exist when the cause was seen.
-func (r reporter) rememberCrash(s slot, pods []corev1.Pod, seen *problem.Problem) *problem.Problem {
+func (r reporter) rememberCrash(s variant, pods []corev1.Pod, seen *problem.Problem) *problem.Problem {
 	key := names.Prefix + "failing" + s.suffix
 	revisions := sets.New[string]()
 	for _, pod := range pods {

@@ -60,8 +60,7 @@ func (r renderer) addKVCacheTiers(s side, field string, pod *corev1.PodSpec) {
 // replacesOffloading reports whether the user's own connector leaves out the one in the preset's script.
 func replacesOffloading(server *corev1.Container) bool {
 	own := &corev1.Container{Args: server.Args, Env: server.Env}
-	return hasFlag(&corev1.Container{Command: server.Command}, "OffloadingConnector") && !hasFlag(own, "OffloadingConnector") &&
-		(hasFlag(own, "--kv-transfer-config") || hasFlag(own, "--kv_transfer_config"))
+	return hasFlag(&corev1.Container{Command: server.Command}, "OffloadingConnector") && !hasFlag(own, "OffloadingConnector") && hasFlag(own, "--kv-transfer-config")
 }
 
 // reserveSharedMemory makes room for the CPU tier, which vLLM keeps in /dev/shm, once for each data-parallel

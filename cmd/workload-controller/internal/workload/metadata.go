@@ -10,6 +10,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/modelcache"
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -43,14 +44,8 @@ func withPrefix(from map[string]string, prefixes ...string) map[string]string {
 	return picked
 }
 
-func without[V any](from map[string]V, keys []string) map[string]V {
-	rest := maps.Clone(from)
-	maps.DeleteFunc(rest, func(key string, _ V) bool { return slices.Contains(keys, key) })
-	return rest
-}
-
 // propagated is what a workload and its pods take from the service's metadata.
-func (r renderer) propagated(s slot) (labels, annotations map[string]string) {
+func (r renderer) propagated(s variant) (labels, annotations map[string]string) {
 	annotations = withPrefix(r.Service.Annotations, annotationPrefixes...)
 	if s.multiNode {
 		annotations = withPrefix(r.Service.Annotations, append(slices.Clone(annotationPrefixes), lwsPrefix)...)
@@ -69,7 +64,7 @@ func (r renderer) identity(component, role string) map[string]string {
 
 func (r renderer) workloadMeta(s side, identity map[string]string) metav1.ObjectMeta {
 	meta := llm.ChildMeta(r.Service, s.suffix, s.component)
-	labels, annotations := r.propagated(s.slot)
+	labels, annotations := r.propagated(s.variant)
 	meta.Labels, meta.Annotations = k8slabels.Merge(labels, identity), annotations
 	return meta
 }
@@ -90,10 +85,10 @@ func (r renderer) podMeta(s side, identity map[string]string) metav1.ObjectMeta 
 			r.ignore("spec.%s[%s] applies to the whole service, and is not read there; move it to metadata.annotations", s.field("annotations"), key)
 		}
 	}
-	labels, annotations := r.propagated(s.slot)
+	labels, annotations := r.propagated(s.variant)
 	return metav1.ObjectMeta{
-		Labels:      k8slabels.Merge(k8slabels.Merge(labels, without(s.Labels, identityLabels)), identity),
-		Annotations: k8slabels.Merge(annotations, without(s.Annotations, controlAnnotations)),
+		Labels:      k8slabels.Merge(k8slabels.Merge(labels, ownkeys.Without(s.Labels, identityLabels...)), identity),
+		Annotations: k8slabels.Merge(annotations, ownkeys.Without(s.Annotations, controlAnnotations...)),
 	}
 }
 
@@ -110,7 +105,7 @@ func (r renderer) inputs(s side) pin.Inputs {
 	var podAnnotations []map[string]any
 	for _, layer := range r.Service.TenantInputs(s.field("annotations")) {
 		own, _ := layer[s.field("annotations")].(map[string]any)
-		if own = without(own, controlAnnotations); len(own) > 0 {
+		if own = ownkeys.Without(own, controlAnnotations...); len(own) > 0 {
 			podAnnotations = append(podAnnotations, own)
 		}
 	}
@@ -118,7 +113,7 @@ func (r renderer) inputs(s side) pin.Inputs {
 	if s.role == roleDecode {
 		pool, partPaths = r.Service.PoolName(), append(partPaths, "router.scheduler.pool.ref.name")
 	}
-	labels, annotations := r.propagated(s.slot)
+	labels, annotations := r.propagated(s.variant)
 	settings := withPrefix(r.Service.Annotations, draPrefix, modelcache.Annotation)
 	return pin.Inputs{
 		Hash:     pin.HashInputs(s.role, spec, podAnnotations, labels, annotations, settings, r.Service.SecretInputs(), pool),

@@ -23,7 +23,7 @@ import (
 func storageRequest(o *Observed, s side) storage.Request {
 	service := o.Service
 	req := storage.Request{
-		Dialect: storage.LLM, Config: o.Config, Namespace: service.Namespace, Credentials: o.Credentials[s.slot], Containers: o.StorageContainers,
+		Dialect: storage.LLM, Config: o.Config, Namespace: service.Namespace, Credentials: o.Credentials[s.variant], Containers: o.StorageContainers,
 		Sources: []storage.Source{{URI: modelURI(service), Field: "spec.model.uri"}},
 	}
 	directories := adapterDirectories(service)

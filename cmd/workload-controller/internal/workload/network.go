@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/certs"
+	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/names"
@@ -26,8 +27,8 @@ func (r renderer) liveService() *corev1.Service {
 func (r renderer) service() *corev1.Service {
 	primary := r.plan.workloads[0]
 	meta := llm.ChildMeta(r.Service, llm.SuffixWorkloadService, llm.ComponentWorkload)
-	meta.Labels = labels.Merge(without(primary.Labels, identityLabels), meta.Labels)
-	meta.Annotations = without(primary.Annotations, controlAnnotations)
+	meta.Labels = labels.Merge(ownkeys.Without(primary.Labels, identityLabels...), meta.Labels)
+	meta.Annotations = ownkeys.Without(primary.Annotations, controlAnnotations...)
 
 	selector := labels.Merge(llm.BaseLabels(r.Service.Name), map[string]string{llm.LabelServing: llm.Serving})
 	pods := primary.rollout.Labels

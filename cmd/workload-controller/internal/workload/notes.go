@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,7 +29,7 @@ func (r renderer) noteProbeSchemes(s side) {
 		return
 	}
 	serves := corev1.URISchemeHTTP
-	if slices.ContainsFunc([]string{"ssl-cert", "ssl_cert", "tls-cert"}, func(flag string) bool { return hasFlag(server, flag) }) {
+	if hasFlag(server, "ssl-cert") || hasFlag(server, "tls-cert") {
 		serves = corev1.URISchemeHTTPS
 	}
 	var wrong []string

@@ -85,18 +85,18 @@ type Observed struct {
 	// caBundleErr matters only to pods that would mount the bundle.
 	caBundleErr       error
 	StorageContainers []storage.Container
-	// Credentials are keyed by slot, as are BadInputs, the problems with what a side's pods are rendered from.
-	Credentials map[slot]storage.Credentials
-	BadInputs   map[slot]error
+	// Credentials are keyed by variant, as are BadInputs, the problems with what a side's pods are rendered from.
+	Credentials map[variant]storage.Credentials
+	BadInputs   map[variant]error
 	// Absent holds the Secret, ConfigMap or key that a live workload's pods refer to, and that is missing.
-	Absent map[slot]*problem.Problem
+	Absent map[variant]*problem.Problem
 }
 
 // Observe reads what a service depends on. Problems are part of the answer; an error is a failure to look.
 func Observe(ctx context.Context, reader watch.Reader, loader *config.Loader, stored *unstructured.Unstructured, live Live) (*Observed, error) {
 	seen := &Observed{
 		Live: live, Stored: stored, Previous: statusof.Stored[llmstatus.Status](stored), Stopped: names.Stopped(stored),
-		Credentials: map[slot]storage.Credentials{}, BadInputs: map[slot]error{}, Absent: map[slot]*problem.Problem{},
+		Credentials: map[variant]storage.Credentials{}, BadInputs: map[variant]error{}, Absent: map[variant]*problem.Problem{},
 	}
 	seen.PresetNames = llm.PinnedNames(seen.Previous.Annotations)
 	seen.Unresolved = seen.resolve(ctx, reader, loader)
@@ -134,7 +134,7 @@ func (o *Observed) resolve(ctx context.Context, reader watch.Reader, loader *con
 		return err
 	}
 	// A running service goes on past a broken key that only its pod templates depend on.
-	running := slices.ContainsFunc(slots, func(s slot) bool { return o.liveWorkload(s) != nil })
+	running := slices.ContainsFunc(variants, func(s variant) bool { return o.liveWorkload(s) != nil })
 	keys := []string{config.KeyScheduler}
 	if !running {
 		keys = slices.Concat(keys, templateKeys, []string{config.KeyStorageInitializer, config.KeyCredentials})
@@ -163,7 +163,7 @@ func (o *Observed) readReferences(ctx context.Context, reader watch.Reader) erro
 	}
 	for _, s := range sidesOf(o.Service) {
 		if err := o.readSide(ctx, reader, s); err != nil {
-			return &sideError{s.slot, err}
+			return &sideError{s.variant, err}
 		}
 	}
 	return nil
@@ -209,12 +209,12 @@ func (o *Observed) readSide(ctx context.Context, reader watch.Reader, s side) (e
 	if usesKEDA(s.Scaling) {
 		o.KEDA = reader.Installed(ctx, watch.Unstructured(children.ScaledObjectKind))
 	}
-	if o.BadInputs[s.slot] = o.readInputs(ctx, reader, s); problem.Retryable(o.BadInputs[s.slot]) != nil {
-		return o.BadInputs[s.slot]
+	if o.BadInputs[s.variant] = o.readInputs(ctx, reader, s); problem.Retryable(o.BadInputs[s.variant]) != nil {
+		return o.BadInputs[s.variant]
 	}
-	for _, pod := range o.livePods(s.slot) {
-		o.Absent[s.slot], err = podneeds.Missing(ctx, reader, o.Service.Namespace, pod, o.Service.Child(llm.SuffixCertificates))
-		if o.Absent[s.slot] != nil || err != nil {
+	for _, pod := range o.livePods(s.variant) {
+		o.Absent[s.variant], err = podneeds.Missing(ctx, reader, o.Service.Namespace, pod, o.Service.Child(llm.SuffixCertificates))
+		if o.Absent[s.variant] != nil || err != nil {
 			break
 		}
 	}
@@ -235,7 +235,7 @@ func (o *Observed) readInputs(ctx context.Context, reader watch.Reader, s side) 
 	if o.CABundle, o.caBundleErr = storage.ReadCABundle(ctx, reader, o.Config, o.Service.Namespace); problem.Retryable(o.caBundleErr) != nil {
 		return o.caBundleErr
 	}
-	o.Credentials[s.slot], err = storage.ReadCredentials(ctx, reader, o.Config, o.Service.Namespace, s.ownServiceAccount(), o.Service.Annotations)
+	o.Credentials[s.variant], err = storage.ReadCredentials(ctx, reader, o.Config, o.Service.Namespace, s.ownServiceAccount(), o.Service.Annotations)
 	return err
 }
 
@@ -253,8 +253,8 @@ func (o *Observed) readServiceAccount(ctx context.Context, reader watch.Reader, 
 	return err
 }
 
-// liveTemplates returns the templates of a slot's workload, or nil. They are the cache's own.
-func (o *Observed) liveTemplates(s slot) pin.Templates {
+// liveTemplates returns the templates of a variant's workload, or nil. They are the cache's own.
+func (o *Observed) liveTemplates(s variant) pin.Templates {
 	switch live := o.liveWorkload(s).(type) {
 	case *appsv1.Deployment:
 		return pin.DeploymentTemplates(live)
@@ -265,7 +265,7 @@ func (o *Observed) liveTemplates(s slot) pin.Templates {
 }
 
 // livePods lists the pod specs of liveTemplates, the leader's first.
-func (o *Observed) livePods(s slot) (pods []*corev1.PodSpec) {
+func (o *Observed) livePods(s variant) (pods []*corev1.PodSpec) {
 	templates := o.liveTemplates(s)
 	for _, role := range slices.Sorted(maps.Keys(templates)) {
 		pods = append(pods, &templates[role].Spec)
@@ -273,7 +273,7 @@ func (o *Observed) livePods(s slot) (pods []*corev1.PodSpec) {
 	return pods
 }
 
-func (o *Observed) podsOf(s slot) []corev1.Pod {
+func (o *Observed) podsOf(s variant) []corev1.Pod {
 	var pods []corev1.Pod
 	for _, pod := range o.Pods {
 		if component := strings.TrimSuffix(pod.Labels[llm.LabelComponent], guestSuffix); component == s.component || (s.multiNode && component == s.leaderComponent) {

@@ -56,7 +56,7 @@ func (r renderer) splitsScheme() bool {
 	held := func(w planned) bool { return len(w.Pending) > 0 }
 	asked := func(w planned) bool {
 		// Nothing else replaces a template that has served.
-		return !w.held() && slices.ContainsFunc(slots, func(s slot) bool {
+		return !w.held() && slices.ContainsFunc(variants, func(s variant) bool {
 			served := r.Previous.Annotations[health.ModelServed.Key(s.suffix)]
 			return s.prefill == w.prefill && r.liveWorkload(s) != nil && !slices.Contains([]string{"", pinrecord.ScaledToZero, w.Proven}, served)
 		})

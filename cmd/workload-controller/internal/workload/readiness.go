@@ -15,6 +15,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/modelcache"
+	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
@@ -25,8 +26,8 @@ import (
 	"github.com/quartet-serving/quartet/shared/status"
 )
 
-// liveWorkload returns a slot's Deployment or LeaderWorkerSet, or nil.
-func (o *Observed) liveWorkload(s slot) client.Object {
+// liveWorkload returns a variant's Deployment or LeaderWorkerSet, or nil.
+func (o *Observed) liveWorkload(s variant) client.Object {
 	name := names.Child(o.Stored.GetName(), s.suffix)
 	if d := children.Get[appsv1.Deployment](o.Children, name); d != nil && !s.multiNode {
 		return d
@@ -37,8 +38,8 @@ func (o *Observed) liveWorkload(s slot) client.Object {
 	return nil
 }
 
-// reportWorkload sets a slot's condition and its fields in status, and returns its health.
-func (r reporter) reportWorkload(s slot) health.Workload {
+// reportWorkload sets a variant's condition and its fields in status, and returns its health.
+func (r reporter) reportWorkload(s variant) health.Workload {
 	var w health.Workload
 	switch live := r.liveWorkload(s).(type) {
 	case *appsv1.Deployment:
@@ -47,8 +48,7 @@ func (r reporter) reportWorkload(s slot) health.Workload {
 	case *lwsv1.LeaderWorkerSet:
 		w = r.groupHealth(s, live)
 		// One pod for each group, as a scaler expects.
-		leader := cmp.Or(live.Spec.LeaderWorkerTemplate.LeaderTemplate, &live.Spec.LeaderWorkerTemplate.WorkerTemplate)
-		leaders := labels.Set{llm.LabelName: leader.Labels[llm.LabelName], lwsv1.SetNameLabelKey: live.Name, lwsv1.WorkerIndexLabelKey: "0"}
+		leaders := labels.Set{llm.LabelName: podspec.Serving(live).Labels[llm.LabelName], lwsv1.SetNameLabelKey: live.Name, lwsv1.WorkerIndexLabelKey: "0"}
 		r.reportReplicas(s, w, live.Status.Replicas, live.Status.ReadyReplicas, leaders.String())
 	default:
 		w = health.Workload{Kind: "Deployment", Name: names.Child(r.Stored.GetName(), s.suffix)}
@@ -77,24 +77,24 @@ func (r reporter) reportWorkload(s slot) health.Workload {
 
 func (r reporter) cache() modelcache.Plan { return ptr.Deref(r.plan, Plan{}).Cache }
 
-// planned returns a slot's part of the plan, which is zero if there is none.
-func (r reporter) planned(s slot) planned {
+// planned returns a variant's part of the plan, which is zero if there is none.
+func (r reporter) planned(s variant) planned {
 	for _, w := range ptr.Deref(r.plan, Plan{}).workloads {
-		if w.slot == s {
+		if w.variant == s {
 			return w
 		}
 	}
 	return planned{}
 }
 
-func (r reporter) reportReplicas(s slot, w health.Workload, replicas, ready int32, selector string) {
+func (r reporter) reportReplicas(s variant, w health.Workload, replicas, ready int32, selector string) {
 	r.setWorkload(s, w.Name, ready)
 	if !s.prefill {
 		r.out.Replicas, r.out.Selector = &replicas, selector
 	}
 }
 
-func (r reporter) setWorkload(s slot, name string, ready int32) {
+func (r reporter) setWorkload(s variant, name string, ready int32) {
 	ref := &v1alpha2.ObservedWorkload{APIGroup: appsv1.GroupName, Kind: s.target(name).Kind, Name: name, ReadyReplicas: &ready}
 	if s.multiNode {
 		ref.APIGroup = lwsv1.GroupVersion.Group
@@ -106,7 +106,7 @@ func (r reporter) setWorkload(s slot, name string, ready int32) {
 	}
 }
 
-func (r reporter) scalerCondition(s slot, keda bool) api.Condition {
+func (r reporter) scalerCondition(s variant, keda bool) api.Condition {
 	conditionType := s.scalingCondition()
 	if err := r.planned(s).scalerErr; err != nil {
 		return status.Failed(conditionType, problem.From(err))

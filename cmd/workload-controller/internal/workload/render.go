@@ -140,7 +140,7 @@ func (r renderer) addSides(claim client.Object, release bool) error {
 	for _, s := range sidesOf(r.Service) {
 		w, err := r.workload(s, claim, release)
 		if err != nil {
-			return &sideError{s.slot, err}
+			return &sideError{s.variant, err}
 		}
 		r.add(w)
 	}
@@ -163,13 +163,13 @@ func (r renderer) pinned(s side, templates pin.Templates, in pin.Inputs) (planne
 // that it still scales and keeps its Service.
 func (r renderer) workload(s side, claim client.Object, release bool) (w planned, err error) {
 	var templates pin.Templates
-	in, blocked := r.inputs(s), r.BadInputs[s.slot]
+	in, blocked := r.inputs(s), r.BadInputs[s.variant]
 	in.Release = release
-	if !podneeds.Blocks(blocked, r.livePods(s.slot)...) {
+	if !podneeds.Blocks(blocked, r.livePods(s.variant)...) {
 		templates, blocked = r.templates(s, claim, in.Parts)
 	}
 	if in.Blocked = blocked != nil; in.Blocked {
-		if templates = r.liveTemplates(s.slot); templates == nil {
+		if templates = r.liveTemplates(s.variant); templates == nil {
 			return w, blocked
 		}
 	}

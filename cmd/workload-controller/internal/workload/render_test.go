@@ -271,6 +271,10 @@ func TestRender(t *testing.T) {
 				"chat-kserve-prefill spec.template.spec.containers.main.env.OTEL_SERVICE_NAME.value": `inference-server-prefill`,
 			},
 		},
+		"tracing knows a flag that has underscores": {
+			input: input{spec: `tracing: {}, template: {containers: [{name: main, args: [--collect_detailed_traces model, "--otlp_traces_endpoint=http://own"]}]}`},
+			want:  map[string]string{mainPath + "args": `[--collect_detailed_traces model, "--otlp_traces_endpoint=http://own"]`},
+		},
 		"devices go to the named container": {
 			input: input{
 				spec: `template: {containers: [{name: main}, {name: other, image: x}]}`,

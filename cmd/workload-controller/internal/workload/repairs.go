@@ -18,7 +18,7 @@ func Repairs(seen *Observed, failure error) (objects []client.Object) {
 		return nil
 	}
 	r := renderer{Observed: seen, plan: &Plan{}}
-	for _, s := range slots {
+	for _, s := range variants {
 		live := r.liveWorkload(s)
 		if live == nil || len(r.workloadsOfSide(s.prefill)) > 1 {
 			continue

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/imagevolume"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
@@ -22,7 +23,6 @@ import (
 	"github.com/quartet-serving/quartet/shared/pin"
 	"github.com/quartet-serving/quartet/shared/problem"
 	"github.com/quartet-serving/quartet/shared/status"
-	"github.com/quartet-serving/quartet/shared/storage"
 )
 
 // reporter holds what the parts of one Report share.
@@ -41,7 +41,7 @@ func Report(seen *Observed, plan *Plan, failure error) *llmstatus.Status {
 	maps.Copy(r.out.Annotations, seen.PresetNames)
 	r.reportSpec()
 	if seen.Stopped {
-		for _, s := range slots {
+		for _, s := range variants {
 			r.set(status.Stopped(s.condition))
 		}
 	} else {
@@ -114,7 +114,7 @@ func (r reporter) runsCurrentSpec() bool {
 	if merged == nil || merged.Status != metav1.ConditionTrue || merged.ObservedGeneration != r.Stored.GetGeneration() {
 		return false
 	}
-	return !slices.ContainsFunc(slots, func(s slot) bool {
+	return !slices.ContainsFunc(variants, func(s variant) bool {
 		c := r.previous(s.condition)
 		return c != nil && (r.liveWorkload(s) == nil || c.Reason == problem.ChildRejected || c.Reason == problem.NameConflict)
 	})
@@ -192,16 +192,8 @@ func (r reporter) reportImageVolume() {
 	if primary := r.plan.workloads[0]; primary.Proven != "" || status.IsTrue(r.out.Conditions, primary.condition) {
 		return
 	}
-	scheme, _, _ := strings.Cut(modelURI(r.Service), "://")
-	if !r.Service.AttachesStorage() || (scheme != storage.SchemeOCI && scheme != storage.SchemeOCINative) {
-		return
-	}
-	cfg, fix := *r.Config, ""
-	if scheme == storage.SchemeOCINative {
-		cfg.StorageInitializer.OCIMode, fix = config.OCINative, " and start spec.model.uri with oci://"
-	}
-	if reason, message := storage.ImageVolumeWarning(&cfg, r.ServerVersion); reason != "" {
-		r.set(status.False(llmstatus.OciImageVolumeCompatible, reason, message+fix))
+	if reason, message := imagevolume.Warning(r.Config, r.ServerVersion, modelURI(r.Service)); reason != "" && r.Service.AttachesStorage() {
+		r.set(status.False(llmstatus.OciImageVolumeCompatible, reason, message))
 	}
 }
 
@@ -209,7 +201,7 @@ func (r reporter) reportImageVolume() {
 // decode and prefill share goes to the first workload.
 func (r reporter) conditionFor(failure error) string {
 	if e, ok := errors.AsType[*sideError](failure); ok {
-		return e.slot.condition
+		return e.variant.condition
 	}
 	if r.Stopped {
 		return llmstatus.MainWorkloadReady
@@ -247,10 +239,10 @@ func (r reporter) reportWorkloads() {
 	var workloads []health.Workload
 	if r.Service != nil {
 		for _, s := range r.sides() {
-			w := r.planned(s.slot)
-			workloads = append(workloads, r.reportWorkload(s.slot))
+			w := r.planned(s.variant)
+			workloads = append(workloads, r.reportWorkload(s.variant))
 			if s.Scaling != nil && s.Scaling.Requests == nil && !w.rollout.Parked {
-				r.set(r.scalerCondition(s.slot, usesKEDA(s.Scaling)))
+				r.set(r.scalerCondition(s.variant, usesKEDA(s.Scaling)))
 			}
 			if w.rollout.FrontReady > 0 {
 				r.reportFront(w)
@@ -259,7 +251,7 @@ func (r reporter) reportWorkloads() {
 			}
 		}
 	} else {
-		for _, s := range slots {
+		for _, s := range variants {
 			// One that has no condition is a successor, which does not serve yet.
 			if r.liveWorkload(s) != nil && (r.previous(s.condition) != nil || r.previous(llmstatus.WorkloadRolledOut) == nil) {
 				workloads = append(workloads, r.reportWorkload(s))

@@ -14,7 +14,6 @@ import (
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/keys"
 	"github.com/quartet-serving/quartet/internal/rolling"
-	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -57,32 +56,44 @@ func (r renderer) roll() {
 
 // oldPickerServes reports whether a picker pod that was made for prefill, or for an earlier spec, may still get requests.
 func (o *Observed) oldPickerServes() bool {
-	if o.Previous.Annotations[keys.PickerDivides] != "" {
-		return true
-	}
-	conditions, reported := o.Previous.Conditions, ptr.Deref(o.Previous.Workloads, v1alpha2.WorkloadStatus{}).Scheduler
-	picker := status.Find(conditions, llmstatus.SchedulerWorkloadReady)
-	if !o.Service.ManagesScheduler() || picker == nil || reported == nil || ptr.Deref(reported.ReadyReplicas, 0) == 0 {
-		return false
-	}
-	// The condition is False while the picker's new template cannot be rendered or written, although its pods serve.
-	written := picker.Status == metav1.ConditionTrue && picker.ObservedGeneration >= o.Stored.GetGeneration()
-	return !written || status.Find(conditions, llmstatus.SchedulerRolledOut) != nil
+	picker := pickerOf(o.Previous)
+	return picker.divides || (o.Service.ManagesScheduler() && picker.serves && picker.rolledOut < o.Stored.GetGeneration())
 }
 
-// slotOf returns the slot whose pods a live workload runs.
-func (o *Observed) slotOf(live client.Object) (slot, bool) {
-	for _, s := range slots {
+// A pickerState is what router-controller reports of the endpoint picker.
+type pickerState struct {
+	divides, serves bool
+	// rolledOut is the generation that all its pods run, or zero if that is not known.
+	rolledOut int64
+}
+
+func pickerOf(s *llmstatus.Status) pickerState {
+	state := pickerState{divides: s.Annotations[keys.PickerDivides] != ""}
+	ready, reported := status.Find(s.Conditions, llmstatus.SchedulerWorkloadReady), ptr.Deref(s.Workloads, v1alpha2.WorkloadStatus{}).Scheduler
+	state.serves = ready != nil && reported != nil && ptr.Deref(reported.ReadyReplicas, 0) > 0
+	// The condition is False while the picker's new template cannot be rendered or written, although its pods serve.
+	if state.serves && ready.Status == metav1.ConditionTrue && status.Find(s.Conditions, llmstatus.SchedulerRolledOut) == nil {
+		state.rolledOut = ready.ObservedGeneration
+	}
+	return state
+}
+
+// ReadsOfStatus is what a reconcile reads of router-controller's part of the status.
+func ReadsOfStatus(s *llmstatus.Status) any { return pickerOf(s) }
+
+// variantOf returns the variant whose pods a live workload runs.
+func (o *Observed) variantOf(live client.Object) (variant, bool) {
+	for _, s := range variants {
 		if live == o.liveWorkload(s) || (rolling.IsKeeper(live) && live.GetLabels()[llm.LabelComponent] == s.component) {
 			return s, true
 		}
 	}
-	return slot{}, false
+	return variant{}, false
 }
 
 func (o *Observed) workloadsOfSide(prefill bool) []client.Object {
 	return slices.DeleteFunc(children.All[client.Object](o.Children), func(live client.Object) bool {
-		s, isWorkload := o.slotOf(live)
+		s, isWorkload := o.variantOf(live)
 		return !isWorkload || s.prefill != prefill
 	})
 }
@@ -127,34 +138,22 @@ func (r reporter) reportRollout(failure error) {
 			r.out.Annotations[keys.AddingPrefill] = "true"
 		}
 	}
-	fails := func(c api.Condition) bool {
-		return c.Status != metav1.ConditionTrue && slices.Contains(llmstatus.WorkloadLeaves, c.Type)
-	}
-	if slices.ContainsFunc(r.out.Conditions, fails) {
-		// Ready is False then, and that is about the present generation.
-		return
-	}
-
 	generation := int64(0)
 	if plan != nil {
 		generation = plan.ReadyGeneration
 	} else if ready := r.previous(status.Ready); ready != nil && previous != nil && previous.Status != metav1.ConditionTrue {
 		generation = ready.ObservedGeneration
 	}
-	for i, c := range r.out.Conditions {
-		if generation > 0 && c.Status == metav1.ConditionTrue && slices.Contains(llmstatus.WorkloadLeaves, c.Type) {
-			r.out.Conditions[i].ObservedGeneration = generation
-		}
-	}
+	rolling.HoldGeneration(r.out.Conditions, llmstatus.WorkloadLeaves, generation)
 }
 
 // reportFront reports on the workload whose pods get a side's requests while its successor starts.
 func (r reporter) reportFront(w planned) {
 	front := w.rollout.Front
-	s, _ := r.slotOf(front)
-	if s == (slot{}) {
+	s, _ := r.variantOf(front)
+	if s == (variant{}) {
 		// It is written in this reconcile.
-		s = w.slot
+		s = w.variant
 	}
 	r.unset(w.condition)
 	r.set(status.True(s.condition))
@@ -169,7 +168,7 @@ func (r reporter) reportOldWorkloads() {
 			continue
 		}
 		for _, live := range r.workloadsOfSide(prefill) {
-			if s, _ := r.slotOf(live); rolling.ReadyReplicas(live) > 0 {
+			if s, _ := r.variantOf(live); rolling.ReadyReplicas(live) > 0 {
 				r.setWorkload(s, live.GetName(), rolling.ReadyReplicas(live))
 			}
 		}
@@ -184,6 +183,6 @@ func (r reporter) awaitsPrefill(w planned) bool {
 
 // prefillIsNew reports whether the service serves, and no prefill side has been part of that.
 func (r reporter) prefillIsNew() bool {
-	reported := slices.ContainsFunc(slots, func(s slot) bool { return s.prefill && r.previous(s.condition) != nil })
+	reported := slices.ContainsFunc(variants, func(s variant) bool { return s.prefill && r.previous(s.condition) != nil })
 	return llmstatus.ModelServes(r.out) && (!reported || r.Previous.Annotations[keys.AddingPrefill] != "")
 }

@@ -32,14 +32,14 @@ func usesKEDA(s *v1alpha2.ScalingSpec) bool {
 	return s != nil && (s.KEDA != nil || (s.WVA != nil && s.WVA.KEDA != nil))
 }
 
-func (s slot) scalerSuffix(kind string) string {
+func (s variant) scalerSuffix(kind string) string {
 	if s.prefill {
 		return "-kserve-prefill-" + kind
 	}
 	return "-kserve-" + kind
 }
 
-func (s slot) target(name string) autoscalingv2.CrossVersionObjectReference {
+func (s variant) target(name string) autoscalingv2.CrossVersionObjectReference {
 	if s.multiNode {
 		return autoscalingv2.CrossVersionObjectReference{APIVersion: lwsv1.GroupVersion.String(), Kind: "LeaderWorkerSet", Name: name}
 	}
@@ -72,13 +72,13 @@ func (r renderer) scalersOf(w planned) []client.Object {
 	if w.scaler != nil {
 		return []client.Object{w.scaler}
 	}
-	if live := r.liveScaler(w.slot); (w.scalerErr != nil || len(w.Missing) > 0) && live != nil {
+	if live := r.liveScaler(w.variant); (w.scalerErr != nil || len(w.Missing) > 0) && live != nil {
 		return []client.Object{live}
 	}
 	return nil
 }
 
-func (o *Observed) liveScaler(s slot) client.Object {
+func (o *Observed) liveScaler(s variant) client.Object {
 	service := o.Stored.GetName()
 	if hpa := children.Get[autoscalingv2.HorizontalPodAutoscaler](o.Children, names.Child(service, s.scalerSuffix("hpa"))); hpa != nil {
 		return hpa

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/quartet-serving/quartet/internal/podspec"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/llm"
@@ -25,24 +26,24 @@ func (r renderer) holdsShape() bool {
 		return false
 	}
 	return slices.ContainsFunc(sidesOf(r.Service), func(want side) bool {
-		i := slices.IndexFunc(slots, func(s slot) bool { return s.prefill == want.prefill && r.liveWorkload(s) != nil })
+		i := slices.IndexFunc(variants, func(s variant) bool { return s.prefill == want.prefill && r.liveWorkload(s) != nil })
 		if i < 0 {
 			return false
 		}
-		live := r.liveSide(slots[i])
-		if live.sameShape(want) || pin.Inherited(r.liveWorkload(live.slot)) {
+		live := r.liveSide(variants[i])
+		if live.sameShape(want) || pin.Inherited(r.liveWorkload(live.variant)) {
 			return false
 		}
 		in := r.inputs(want)
 		in.Proven = r.inputs(live).Proven
-		running := &pin.Workload{Annotations: r.liveWorkload(live.slot).GetAnnotations(), Templates: r.liveTemplates(live.slot)}
+		running := &pin.Workload{Annotations: r.liveWorkload(live.variant).GetAnnotations(), Templates: r.liveTemplates(live.variant)}
 		return len(pin.Resolve(&metav1.ObjectMeta{}, pin.Templates{"": &corev1.PodTemplateSpec{}}, running, in).Pending) > 0
 	})
 }
 
 // liveSide describes a live workload, with the spec of its side if there still is one.
-func (r renderer) liveSide(s slot) side {
-	live := side{slot: s, WorkloadSpec: &r.Service.Spec.WorkloadSpec, role: rolling.ServingTemplate(r.liveWorkload(s)).Labels[llm.LabelRole]}
+func (r renderer) liveSide(s variant) side {
+	live := side{variant: s, WorkloadSpec: &r.Service.Spec.WorkloadSpec, role: podspec.Serving(r.liveWorkload(s)).Labels[llm.LabelRole]}
 	if s.prefill {
 		live.WorkloadSpec = cmp.Or(r.Service.Spec.Prefill, &v1alpha2.WorkloadSpec{})
 	}
@@ -51,7 +52,7 @@ func (r renderer) liveSide(s slot) side {
 
 // notShrunk keeps a live workload from being scaled down to replicas that are meant for another shape.
 func (r renderer) notShrunk(live side) side {
-	count := rolling.Replicas(r.liveWorkload(live.slot))
+	count := rolling.Replicas(r.liveWorkload(live.variant))
 	if live.Replicas != nil && *live.Replicas < count && !slices.ContainsFunc(sidesOf(r.Service), live.sameShape) {
 		spec := *live.WorkloadSpec
 		spec.Replicas, live.WorkloadSpec = &count, &spec
@@ -59,11 +60,11 @@ func (r renderer) notShrunk(live side) side {
 	return live
 }
 
-func (s side) sameShape(other side) bool { return s.slot == other.slot && s.role == other.role }
+func (s side) sameShape(other side) bool { return s.variant == other.variant && s.role == other.role }
 
 // keepShape plans the live workloads with their pinned templates. They still scale.
 func (r renderer) keepShape() error {
-	for _, s := range slots {
+	for _, s := range variants {
 		if r.liveWorkload(s) == nil {
 			continue
 		}

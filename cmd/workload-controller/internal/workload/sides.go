@@ -16,8 +16,8 @@ import (
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 )
 
-// A slot is one of the four workloads that a service can have.
-type slot struct {
+// A variant is one of the four workloads that a service can have.
+type variant struct {
 	prefill, multiNode bool
 	// suffix names the workload and its generated ServiceAccount.
 	suffix    string
@@ -26,7 +26,7 @@ type slot struct {
 	component, leaderComponent string
 }
 
-var slots = []slot{
+var variants = []variant{
 	{suffix: "-kserve", condition: llmstatus.MainWorkloadReady, component: llm.ComponentWorkload},
 	{
 		multiNode: true, suffix: "-kserve-mn", condition: llmstatus.WorkerWorkloadReady,
@@ -55,9 +55,9 @@ const (
 	rolePrefill = "prefill"
 )
 
-// A side is the part of a spec that fills one slot: the top level, or prefill.
+// A side is the part of a spec that fills one variant: the top level, or prefill.
 type side struct {
-	slot
+	variant
 	*v1alpha2.WorkloadSpec
 	role string
 }
@@ -73,23 +73,23 @@ func sidesOf(s *llm.Service) []side {
 
 func newSide(spec *v1alpha2.WorkloadSpec, role string) side {
 	s := side{WorkloadSpec: spec, role: role}
-	for _, candidate := range slots {
+	for _, candidate := range variants {
 		if candidate.prefill == (role == rolePrefill) && candidate.multiNode == (spec.Worker != nil) {
-			s.slot = candidate
+			s.variant = candidate
 		}
 	}
 	return s
 }
 
 // field is the path of one of the side's fields below spec.
-func (s slot) field(name string) string {
+func (s variant) field(name string) string {
 	if s.prefill {
 		return "prefill." + name
 	}
 	return name
 }
 
-func (s slot) scalingCondition() string {
+func (s variant) scalingCondition() string {
 	if s.prefill {
 		return llmstatus.PrefillScalingReady
 	}
@@ -111,10 +111,10 @@ func (s side) ownServiceAccount() string {
 	return ""
 }
 
-// A sideError is an error that belongs in one slot's condition.
+// A sideError is an error that belongs in one variant's condition.
 type sideError struct {
-	slot slot
-	err  error
+	variant variant
+	err     error
 }
 
 func (e *sideError) Error() string { return e.err.Error() }
