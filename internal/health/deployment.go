@@ -49,7 +49,7 @@ func Deployment(d *appsv1.Deployment, replicas Replicas, pods ...corev1.Pod) Wor
 	}
 	// Kubernetes waits for the standbys too, so it reports the deadline of a rollout that has succeeded.
 	onlyStandbysWait := replicas == Elected && s.Replicas > 1 && w.Served
-	if w.Problem == nil && w.Current && progressing.Status == corev1.ConditionFalse && !onlyStandbysWait {
+	if w.Overdue = w.Current && progressing.Status == corev1.ConditionFalse && !onlyStandbysWait; w.Overdue && w.Problem == nil {
 		w.Problem = problem.Of(cmp.Or(progressing.Reason, reasons.ProgressDeadlineExceeded),
 			"The new pods of Deployment %s did not become ready before its progress deadline; see their logs and events%s", d.Name, detail(progressing.Message))
 	}

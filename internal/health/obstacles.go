@@ -21,14 +21,6 @@ func (w Workload) WithObstacle(p *problem.Problem) Workload {
 	return w
 }
 
-// WithoutShortage is for a workload whose rollout makes room. A pod that has none yet is then no failure.
-func (w Workload) WithoutShortage() Workload {
-	if w.Problem != nil && reasons.LacksRoom(w.Problem.Reason) {
-		w.Problem = nil
-	}
-	return w
-}
-
 // UnderHPA is for a workload that a HorizontalPodAutoscaler scales. With zero replicas it is then not
 // Idle but Failed, because the autoscaler takes zero to mean that it is turned off.
 func (w Workload) UnderHPA() Workload {

@@ -54,6 +54,8 @@ type Workload struct {
 	Served bool
 	// Problem is why pods fail or cannot be created, or nil.
 	Problem *problem.Problem
+	// Overdue is whether a Deployment reports that it has passed its progress deadline.
+	Overdue bool
 	// Reported is the workload's own condition that best explains Serving. It may be zero.
 	Reported api.Condition
 }
@@ -63,7 +65,7 @@ func (w Workload) State() State {
 	switch {
 	case w.ScaledToZero:
 		return Idle
-	case w.Serving && w.Problem != nil && reasons.ClassOf(w.Problem.Reason) != reasons.Waiting:
+	case w.Serving && w.Problem != nil && (w.Overdue || reasons.ClassOf(w.Problem.Reason) != reasons.Waiting):
 		return Stalled
 	case !w.Serving && w.Problem != nil:
 		return Failed

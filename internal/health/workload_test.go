@@ -70,6 +70,7 @@ func TestTheStateOfADeployment(t *testing.T) {
 		"late, because a pod crashes":    {Independent, counts{1, 2, 1, 1}, available + late, crashing, "Stalled, degraded: CrashLoop"},
 		"a second replica over quota":    {Independent, counts{2, 1, 1, 1}, tooFew + overQuota, nil, "Stalled, degraded: QuotaExceeded"},
 		"a second replica behind a gate": {Independent, counts{2, 2, 2, 1}, tooFew + rolledOut, gated, "RollingOut"},
+		"late, behind a gate":            {Independent, counts{1, 2, 1, 1}, available + late, gated, "Stalled, degraded: SchedulingGated"},
 		"the only replica behind a gate": {Independent, counts{1, 1, 1, 0}, tooFew + rolling, gated, "Failed, not ready: SchedulingGated"},
 		"scaled to zero":                 {Independent, counts{0, 0, 0, 0}, available + rolledOut, nil, "Idle"},
 		"a missing worker":               {Cooperating, counts{2, 2, 2, 1}, tooFew + rolling, nil, "Starting, not ready: MinimumReplicasUnavailable"},

@@ -43,11 +43,11 @@ func (e *engine) evaluate(u *unit) {
 }
 
 // finish stores each unit's progress. One whose pods all run the wanted templates makes no more room.
-// No revision says when a rollback has ended, so its progress goes, as that of a restart does.
 func (e *engine) finish() {
 	for _, u := range e.units {
 		if u.progress != nil && u.finished && !e.keepsPredecessors() && !u.Result.Parked {
-			if u.progress.Floor, u.progress.Keep = nil, nil; u.progress.Revision == 0 || e.rolledBack() {
+			u.progress.Floor, u.progress.Keep, u.progress.Restored = nil, nil, e.rolledBack()
+			if u.progress.Revision == 0 {
 				u.progress = nil
 			}
 		}

@@ -16,11 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/pin"
 	"github.com/quartet-serving/quartet/shared/problem"
+	"github.com/quartet-serving/quartet/shared/status"
 )
 
 // Settings are the operator's.
@@ -33,6 +36,15 @@ type Settings struct {
 // SettingsOf returns the ConfigMap's settings.
 func SettingsOf(cfg *config.Config) Settings {
 	return Settings{Rollouts: cfg.Rollouts, Invalid: cfg.Err(config.KeyRollouts) != nil}
+}
+
+// SettingsNotice returns the notice of that type about settings that cannot be read, or nil.
+func SettingsNotice(conditionType string, cfg *config.Config) *api.Condition {
+	p := problem.From(cfg.Err(config.KeyRollouts))
+	if p == nil {
+		return nil
+	}
+	return new(status.Notice(conditionType, p.Reason, p.Message+". No room is made for new pods until this is fixed"))
 }
 
 // Input is all that Decide goes by.
@@ -120,6 +132,14 @@ type Result struct {
 	Labels map[string]string
 	// MakingRoom says that a pod which cannot be scheduled or created is part of the plan, and no failure.
 	MakingRoom bool
+}
+
+// Health leaves out of a workload's health the lack of room that is part of the plan.
+func (r Result) Health(w health.Workload) health.Workload {
+	if r.MakingRoom && w.Problem != nil && reasons.LacksRoom(w.Problem.Reason) {
+		w.Problem = nil
+	}
+	return w
 }
 
 // Plan is what Decide adds to a service's children and status.

@@ -15,6 +15,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/internal/history"
@@ -244,6 +245,17 @@ func TestAfterARollbackAPodWithoutRoomIsAFailure(t *testing.T) {
 		w.pass(20 * time.Minute)
 		g.Expect(makesRoom(w)).To(BeFalse(), "if they have no room by the deadline")
 	}
+}
+
+func TestAParkedWorkloadKeepsItsSizeWhenItsPredecessorIsDeleted(t *testing.T) {
+	g, w := NewWithT(t), newWorld(3, spec{replicas: 3, arg: "a"}, nil)
+	w.edit(func(s *spec) { s.arg, s.groups = crashArg, true })
+	w.pass(20 * time.Minute)
+	w.children = slices.DeleteFunc(w.children, func(child client.Object) bool { return child.GetName() == "main" })
+	in := w.input()
+	*wrap(in.Workloads[0].Want).replicaField() = nil
+	Decide(in)
+	g.Expect(progressOf(wrap(in.Workloads[0].Want))).To(HaveField("Replicas", HaveValue(BeEquivalentTo(3))))
 }
 
 func TestAnEarlierRejectionDoesNotRollItsFixBack(t *testing.T) {

@@ -50,6 +50,8 @@ type progress struct {
 	Crashed time.Time `json:"crashed,omitzero"`
 	// Front says that a predecessor gets the requests again after a rollback. It is written after the Service.
 	Front bool `json:"front,omitempty"`
+	// Restored says that a rollback has finished. A revision says that only of a rollout that succeeded.
+	Restored bool `json:"restored,omitempty"`
 	// Replicas is what the workload had before the rollout scaled it down.
 	Replicas *int32 `json:"replicas,omitempty"`
 }
@@ -147,7 +149,7 @@ func (e *engine) observe() {
 func (e *engine) hasEnded(p *progress) bool {
 	rolledOut := func(r history.Revision) bool { return r.Number >= p.Revision && r.Outcome == history.RolledOut }
 	adjusts := p.Floor != nil || p.Keep != nil || p.Replicas != nil
-	return p.Revision > 0 && !adjusts && (len(e.revisions) == 0 || slices.ContainsFunc(e.revisions, rolledOut))
+	return p.Revision > 0 && !adjusts && (p.Restored || len(e.revisions) == 0 || slices.ContainsFunc(e.revisions, rolledOut))
 }
 
 // liveOf returns the child of that kind and name, or nil.
@@ -251,7 +253,8 @@ func (e *engine) begin(u *unit) {
 	if u.progress != nil && u.progress.Replicas != nil && !e.rolledBack() {
 		// It was parked or being replaced, and is wanted again.
 		*u.want.replicaField() = cmp.Or(*u.want.replicaField(), u.progress.Replicas)
-		u.progress.Since, u.progress.Replicas, u.progress.Keep, u.progress.Yielding = e.now(), nil, nil, false
+		u.progress.Since, u.progress.Replicas, u.progress.Keep = e.now(), nil, nil
+		u.progress.Yielding, u.progress.Restored = false, false
 	}
 }
 

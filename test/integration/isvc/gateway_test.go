@@ -79,6 +79,15 @@ var _ = Describe("HTTPRoutes", func() {
 		}
 	})
 
+	It("leave a service Ready while a new path waits for the gateway", func() {
+		env.SetConfig("ingress", useGateway)
+		service := serveByGateway(sklearn("m"))
+		env.SetConfig("ingress", `{"enableGatewayApi": true, "ingressDomain": "example.com", "pathTemplate": "/{{.Namespace}}/{{.Name}}"}`)
+		route("m-path")
+		controller.AwaitIdle()
+		Expect(env.Object(service)()).To(testenv.HaveCondition("Ready", "True", ""))
+	})
+
 	It("replace the Ingress once they are accepted, and lose a host that the ConfigMap drops", func() {
 		service := serve(sklearn("m"))
 		env.SetConfig("ingress", `{"enableGatewayApi": true, "additionalIngressDomains": ["example.org"]}`)

@@ -153,6 +153,14 @@ var _ = Describe("An input that goes missing", Label("bad-day"), func() {
 		Eventually(server).WithArguments("m-predictor").Should(HaveField("Args", ContainElement("-v")))
 	})
 
+	It("keeps the pods from an edit if it is a ServiceAccount that gives them no credentials", func() {
+		service := serve(custom("m", ""))
+		check := keepsPods()
+		env.Patch(service, `spec: {predictor: {serviceAccountName: typo}}`)
+		env.AwaitCondition(service, "RolledOut", "False", "ServiceAccountNotFound", "spec.predictor.serviceAccountName")
+		check()
+	})
+
 	It("blocks only a new component that needs it", func() {
 		service := serve(sklearn("m"))
 		env.Patch(service, `spec: {transformer: {serviceAccountName: absent, logger: {}, containers: [{image: t}]}}`)

@@ -194,7 +194,7 @@ var _ = Describe("A running model", func() {
 		env.AwaitCondition(service, "Ready", "False", "MinimumReplicasUnavailable")
 		markAvailable("m-predictor")
 		env.AwaitCondition(service, "Ready", "True", "")
-	}, Entry(nil, "ingress"), Entry(nil, "storageInitializer"))
+	}, Entry(nil, "ingress"), Entry(nil, "storageInitializer"), Entry(nil, "rollouts"))
 })
 
 var _ = Describe("A service that cannot be decoded", func() {

@@ -82,6 +82,21 @@ var _ = Describe("An edit of a scheduler", Label("scheduler"), func() {
 		Expect(s.template(s.model)).To(Equal(model))
 	})
 
+	It("is no failure while a new picker waits for the room of an old one", func() {
+		s.create(oldLeaderStopsFirst)
+		serveWithLeader(1)
+		s.edit("{router: {scheduler: {labels: {edit: next}}}}")
+		picker := testenv.Await[appsv1.Deployment](env, s.ns, s.picker.GetName())
+		env.UpdateStatus(picker, func() { picker.Status.ObservedGeneration, picker.Status.UpdatedReplicas = picker.Generation, 1 })
+		env.CreatePod(s.picker, corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+			Message: "0/1 nodes are available: 1 Insufficient cpu.", LastTransitionTime: metav1.Now(),
+		}}})
+		testenv.AwaitIdle(workload, router)
+		env.AwaitCondition(s.service, "RolledOut", "False", "RollingOut")
+		Expect(s.service).NotTo(testenv.HaveCondition("SchedulerDegraded", "", ""))
+	})
+
 	It("stops no leader until the new image has been pulled", func() {
 		s.create(oldLeaderStopsFirst)
 		serveWithLeader(1)

@@ -73,6 +73,13 @@ var _ = Describe("Scaling", func() {
 		Expect(replicas()).To(BeEquivalentTo(4))
 	})
 
+	It("starts a Deployment at zero when it gets an HPA", func() {
+		service := create(chat().Replicas(0))
+		Expect(deployment().Spec.Replicas).To(HaveValue(BeZero()))
+		env.Patch(service, `spec: {replicas: null, scaling: {minReplicas: 2, maxReplicas: 4, wva: {hpa: {}}}}`)
+		Eventually(deployment).Should(HaveField("Spec.Replicas", HaveValue(BeEquivalentTo(2))))
+	})
+
 	It("follows KEDA's verdict, and keeps KEDA's label and finalizer", func() {
 		service := create(chat().Spec(directKEDA))
 		env.MarkAvailable(deployment())

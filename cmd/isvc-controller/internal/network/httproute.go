@@ -55,7 +55,7 @@ func (t Topology) httpRoutes(h hosts) ([]Route, error) {
 			continue
 		}
 		add(t.routeName(c), Title(c.Type), !t.Ready[c.Name], []string{h.components[c.Type]}, t.catchAll(c))
-		routes[len(routes)-1].Own = c != t.Service.Predictor()
+		routes[len(routes)-1].Extra = c != t.Service.Predictor()
 	}
 	add(t.Service.Name, serviceTitle, t.waitsForAny(), t.withExtraHosts(h.service), append(t.explainRules(), t.catchAll(t.Service.Entry())...))
 	if t.Config.Ingress.PathTemplate != "" {
@@ -65,6 +65,7 @@ func (t Topology) httpRoutes(h hosts) ([]Route, error) {
 		}
 		// A route of its own, or the catch-all would claim the whole shared domain.
 		add(t.Service.Name+"-path", serviceTitle, t.waitsForAny(), []string{t.Config.Ingress.IngressDomain}, t.pathRules(path))
+		routes[len(routes)-1].Extra = true
 	}
 	return routes, nil
 }

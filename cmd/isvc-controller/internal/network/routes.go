@@ -75,8 +75,8 @@ type Route struct {
 	Object client.Object
 	// Title says whose it is: a component's, or the InferenceService's.
 	Title string
-	// Own says that it leads to a transformer's or an explainer's own host.
-	Own bool
+	// Extra says that it adds an address, and takes no request from the other routes.
+	Extra bool
 	// Waits is true while a component behind it is not ready. It is then not made, and only its shares change.
 	Waits bool
 }

@@ -299,16 +299,12 @@ func (r *renderer) scale(part Part, meta metav1.ObjectMeta, d *appsv1.Deployment
 	d.Spec.Replicas = plan.Replicas
 	r.Ignored = append(r.Ignored, plan.Ignored...)
 
-	switch hpa, isHPA := plan.Scaler.(*autoscalingv2.HorizontalPodAutoscaler); {
-	case isHPA && r.Live.Children.Find(children.ScaledObjectKind.GroupKind(), d.Name) != nil, !isHPA && liveHPA != nil:
+	_, isHPA := plan.Scaler.(*autoscalingv2.HorizontalPodAutoscaler)
+	if (isHPA && r.Live.Children.Find(children.ScaledObjectKind.GroupKind(), d.Name) != nil) || (!isHPA && liveHPA != nil) {
 		// Two scalers would fight, and KEDA rejects the second. The old one's deletion enqueues the service.
 		plan.Scaler = nil
-	case isHPA && liveHPA == nil:
-		// An autoscaler takes a Deployment at zero for one that is switched off, and would leave it there.
-		if live := r.Deployment(d.Name); live != nil && ptr.Deref(live.Spec.Replicas, 1) == 0 {
-			d.Spec.Replicas = cmp.Or(d.Spec.Replicas, hpa.Spec.MinReplicas)
-		}
 	}
+	autoscale.StartUnder(plan.Scaler, d, r.Live.Children)
 	return slices.DeleteFunc([]client.Object{plan.Collector, plan.Scaler}, func(obj client.Object) bool { return obj == nil }), nil
 }
 

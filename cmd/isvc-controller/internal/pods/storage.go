@@ -77,10 +77,15 @@ func ReadStorage(ctx context.Context, reader client.Reader, in Input, live ...*c
 		}
 	}
 	var serviceAccountErr error
-	if from.spec == nil && (downloads || c.HasAgent()) {
-		serviceAccount := cmp.Or(c.Pod.ServiceAccountName, c.Pod.DeprecatedServiceAccount)
+	switch serviceAccount := cmp.Or(c.Pod.ServiceAccountName, c.Pod.DeprecatedServiceAccount); {
+	case from.spec == nil && (downloads || c.HasAgent()):
 		if request.Credentials, serviceAccountErr = storage.ReadCredentials(ctx, reader, in.Config, namespace, serviceAccount, annotations); podneeds.Blocks(serviceAccountErr, live...) {
 			return s, serviceAccountErr
+		}
+	case serviceAccount != "" && len(live) > 0:
+		// The template does not depend on it, so files that lack it can still be rendered.
+		if _, err := podneeds.ServiceAccount(ctx, reader, namespace, c.Path.String(), serviceAccount); err != nil {
+			return s, err
 		}
 	}
 	if store := in.logStore(); store != nil {

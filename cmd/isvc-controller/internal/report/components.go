@@ -51,10 +51,7 @@ func workloadsOf(o *plan.Observed, c *isvc.Component, steps map[string]rolling.R
 			if w = health.Deployment(d, replicas); !w.Complete {
 				w = health.Deployment(d, replicas, o.PodsOf(name)...)
 			}
-			if steps[name].MakingRoom {
-				w = w.WithoutShortage()
-			}
-			if w = w.WithObstacle(o.Obstacles[name]); o.HPA(name) != nil {
+			if w = steps[name].Health(w).WithObstacle(o.Obstacles[name]); o.HPA(name) != nil {
 				w = w.UnderHPA()
 			}
 			w = o.Activators().For(name).Health(w)

@@ -174,6 +174,10 @@ func (r *reporter) reportRunning() {
 	}
 
 	failed := r.reportProblem(r.Failure, ownerOf(r.Failure))
+	// Beside another error, reportProblem would take this notice to mean that the spec has run.
+	if notice := rolling.SettingsNotice(ConfigMapInvalid, r.Config); notice != nil && r.Plan != nil && r.Failure == nil && r.Plan.RouteErr == nil {
+		r.set(*notice)
+	}
 	r.reportModel(failed)
 	r.reportRollout(failed)
 	r.set(r.ready(failed))

@@ -108,8 +108,8 @@ func (r *reporter) routeCondition(routes *network.Routes) api.Condition {
 			return status.False(IngressReady, route.Title+" Deployment NotReady", fmt.Sprintf("route %s has not been created yet", route.Object.GetName()))
 		case *gatewayv1.HTTPRoute:
 			cause, lags := network.Verdict(live, route.Title)
-			// The route of a component that has just joined takes no request away from the others.
-			joined := cause != nil && cause.Reason == network.ParentStatusNotAvailable && len(live.Status.Parents) == 0 && len(r.Superseded(routes)) == 0 && route.Own
+			// Nobody depends yet on a route that has just been added beside the others.
+			joined := cause != nil && cause.Reason == network.ParentStatusNotAvailable && len(live.Status.Parents) == 0 && len(r.Superseded(routes)) == 0 && route.Extra
 			if (lags || joined) && status.IsTrue(r.Previous.Conditions, IngressReady) {
 				condition = *r.previous(IngressReady)
 			} else if cause != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/internal/podneeds"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/names"
@@ -26,11 +27,10 @@ type pinned struct {
 	blocked *problem.Problem
 	// obstacle is something that the pods may need, and that is missing.
 	obstacle *problem.Problem
-	// earlier says that the rollout keeps or has restored an earlier template.
-	earlier bool
+	rollout  rolling.Result
 }
 
-func (p pinned) held() bool { return len(p.Pending) > 0 || p.blocked != nil || p.earlier }
+func (p pinned) held() bool { return len(p.Pending) > 0 || p.blocked != nil || p.rollout.Held }
 
 // blocked returns a copy of the live Deployment if a problem with its pods' inputs keeps it from getting a new
 // template. With no live one, it returns that problem. Both are nil if a template can be rendered.
@@ -104,7 +104,7 @@ func (r *rendering) pickerParts(shape *appsv1.Deployment, several bool, tokenize
 }
 
 func (p pinned) applyTo(w health.Workload) health.Workload {
-	if w = w.WithObstacle(p.obstacle); !w.Serving {
+	if w = p.rollout.Health(w).WithObstacle(p.obstacle); !w.Serving {
 		return w.WithObstacle(p.blocked)
 	}
 	return w

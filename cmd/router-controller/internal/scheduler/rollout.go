@@ -32,7 +32,7 @@ func (r *rendering) roll(picker, tokenizer *appsv1.Deployment) {
 	r.Rollout = *rolling.Decide(in)
 	for _, w := range in.Workloads {
 		p := r.pins[w.Want.GetName()]
-		p.Outcome, p.earlier = *w.Outcome, w.Result.Held
+		p.Outcome, p.rollout = *w.Outcome, w.Result
 		r.pins[w.Want.GetName()] = p
 	}
 	// A restored template may elect in another way.

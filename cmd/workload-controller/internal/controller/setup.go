@@ -6,10 +6,13 @@
 package controller
 
 import (
+	"context"
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	inferencev1 "sigs.k8s.io/gateway-api-inference-extension/api/v1"
 
 	"github.com/quartet-serving/quartet/cmd/workload-controller/internal/configs"
@@ -20,6 +23,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/podneeds"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/app"
+	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
@@ -44,7 +48,7 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 	a.Watches.Named(watch.Kind{Object: watch.Unstructured(workload.OlderPoolKind), Optional: true})
 
 	o := observer{watches: a.Watches, rejections: watchRejections(a.Watches), config: &config.Loader{Namespace: a.SystemNamespace}, serverVersion: version, preview: a.DryRun}
-	sources := append(d.Sources(llmstatus.Workload.Wakes(workload.ReadsOfStatus)), o.rejections.source(d.Services), llm.WatchPods(a.Watches, workload.Pods))
+	sources := append(d.Sources(statusMatters(d.Children)), o.rejections.source(d.Services), llm.WatchPods(a.Watches, workload.Pods))
 	sources = append(sources, podneeds.WatchStorageContainers(a.Watches, d.Services), rolling.WatchBudgets(a.Watches, d.Services))
 	o.cache = modelcache.Watch(a, d.Services)
 	sources = append(sources, o.cache.Sources()...)
@@ -55,4 +59,13 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 		updates.Start(a, d.Services, d.Children),
 		configs.Setup(a, configCache, d.Services),
 	)
+}
+
+// statusMatters passes changes to the picker only for a service with prefill pods, whose removal waits for it.
+func statusMatters(writer *children.Writer) predicate.Predicate {
+	hasPrefill := predicate.NewPredicateFuncs(func(service client.Object) bool {
+		live, err := writer.Observe(context.Background(), service)
+		return err != nil || workload.HasPrefill(service.(*unstructured.Unstructured), live)
+	})
+	return predicate.Or(llmstatus.Workload.Wakes(nil), predicate.And(hasPrefill, llmstatus.Workload.Wakes(workload.ReadsOfStatus)))
 }

@@ -29,7 +29,7 @@ func (r renderer) noteProbeSchemes(s side) {
 		return
 	}
 	serves := corev1.URISchemeHTTP
-	if hasFlag(server, "ssl-cert") || hasFlag(server, "tls-cert") {
+	if hasFlag(server, "-ssl-cert") || hasFlag(server, "-tls-cert") {
 		serves = corev1.URISchemeHTTPS
 	}
 	var wrong []string

@@ -58,9 +58,7 @@ func (r reporter) reportWorkload(s variant) health.Workload {
 		r.set(r.cache().Health(w).Condition(s.condition, nil))
 		return w
 	}
-	if r.planned(s).rollout.MakingRoom {
-		w = w.WithoutShortage()
-	}
+	w = r.planned(s).rollout.Health(w)
 	if _, isHPA := r.liveScaler(s).(*autoscalingv2.HorizontalPodAutoscaler); isHPA {
 		w = w.UnderHPA()
 	}

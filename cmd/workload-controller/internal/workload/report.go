@@ -13,10 +13,10 @@ import (
 	"github.com/quartet-serving/quartet/internal/imagevolume"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/internal/reasons"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
-	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
@@ -132,8 +132,8 @@ func (r reporter) reportPlan(applied bool) {
 	if len(r.plan.Ignored) > 0 {
 		r.set(status.Notice(llmstatus.FieldsIgnored, reasons.NoEffect, strings.Join(r.plan.Ignored, ". ")))
 	}
-	if p := problem.From(r.Config.Err(config.KeyRollouts)); p != nil {
-		r.set(status.Notice(llmstatus.ConfigMapInvalid, p.Reason, p.Message+". No room is made for new pods until this is fixed"))
+	if notice := rolling.SettingsNotice(llmstatus.ConfigMapInvalid, r.Config); notice != nil {
+		r.set(*notice)
 	}
 	if notice := r.plan.Cache.Notice(); notice != nil {
 		r.set(*notice)

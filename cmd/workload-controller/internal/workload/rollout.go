@@ -7,6 +7,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -78,7 +79,12 @@ func pickerOf(s *llmstatus.Status) pickerState {
 	return state
 }
 
-// ReadsOfStatus is what a reconcile reads of router-controller's part of the status.
+// HasPrefill reports whether one of a service's live workloads runs prefill pods.
+func HasPrefill(service *unstructured.Unstructured, live children.Set) bool {
+	return len((&Observed{Stored: service, Live: Live{Children: live}}).workloadsOfSide(true)) > 0
+}
+
+// ReadsOfStatus is what the reconcile of such a service reads of router-controller's part of the status.
 func ReadsOfStatus(s *llmstatus.Status) any { return pickerOf(s) }
 
 // variantOf returns the variant whose pods a live workload runs.

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
+	"github.com/quartet-serving/quartet/internal/autoscale"
 	"github.com/quartet-serving/quartet/internal/keda"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
@@ -70,6 +71,7 @@ func (r renderer) scalersOf(w planned) []client.Object {
 		return nil
 	}
 	if w.scaler != nil {
+		autoscale.StartUnder(w.scaler, w.rollout.Object, r.Children)
 		return []client.Object{w.scaler}
 	}
 	if live := r.liveScaler(w.variant); (w.scalerErr != nil || len(w.Missing) > 0) && live != nil {
