@@ -26,6 +26,9 @@ var unapplied = []string{problem.InvalidSpec, problem.ChildRejected, InvalidSche
 // EditNotApplied reports whether a reason says that the spec did not reach the children, which go on as they were.
 func EditNotApplied(reason string) bool { return slices.Contains(unapplied, reason) }
 
+// RoutingStays reports whether a reason on one of the routing conditions leaves the last good routes and picker in place.
+func RoutingStays(reason string) bool { return EditNotApplied(reason) || InSpec(reason) }
+
 // PodsFail reports whether a reason says that new pods fail, or cannot start until someone acts. A workload
 // that a person has paused or scaled to zero does not fail.
 func PodsFail(reason string) bool {

@@ -47,6 +47,10 @@ func (e *engine) finish() {
 	for _, u := range e.units {
 		if u.progress != nil && u.finished && !e.keepsPredecessors() && !u.Result.Parked {
 			u.progress.Floor, u.progress.Keep, u.progress.Restored = nil, nil, e.rolledBack()
+			if u.live != nil && replicasOf(u.live) > 0 {
+				// It has been started by someone else, whose count now applies.
+				u.progress.Replicas = nil
+			}
 			if u.progress.Revision == 0 {
 				u.progress = nil
 			}
@@ -146,6 +150,8 @@ func (e *engine) obstacleOf(u *unit) *problem.Problem {
 		state.Problem = u.live.health(slices.DeleteFunc(u.newPods(), unscheduled), nil).Problem
 	}
 	switch p := state.Problem; {
+	case p != nil && reasons.ClassOf(p.Reason) == reasons.Waiting && u.progress != nil && e.overdue(u):
+		return problem.Of(reasons.ProgressDeadlineExceeded, "%s. %s", e.pastDeadline(u).Message, p.Message)
 	case p != nil && p.Reason != reasons.ProgressDeadlineExceeded && (!u.Result.MakingRoom || p.Reason != reasons.QuotaExceeded):
 		return p
 	case e.stillCrashes(u):

@@ -256,6 +256,29 @@ func TestAParkedWorkloadKeepsItsSizeWhenItsPredecessorIsDeleted(t *testing.T) {
 	*wrap(in.Workloads[0].Want).replicaField() = nil
 	Decide(in)
 	g.Expect(progressOf(wrap(in.Workloads[0].Want))).To(HaveField("Replicas", HaveValue(BeEquivalentTo(3))))
+
+	// An autoscaler then starts it, and its pods work.
+	live := w.children[w.find(in.Workloads[0].Want)].(*lwsv1.LeaderWorkerSet)
+	live.Spec.Replicas, live.Status = new(int32(8)), lwsv1.LeaderWorkerSetStatus{
+		Replicas: 8, UpdatedReplicas: 8, ReadyReplicas: 8, Conditions: []metav1.Condition{{Type: "Available", Status: metav1.ConditionTrue}},
+	}
+	in = w.input()
+	*wrap(in.Workloads[0].Want).replicaField() = nil
+	Decide(in)
+	g.Expect(progressOf(wrap(in.Workloads[0].Want))).To(HaveField("Replicas", BeNil()))
+}
+
+func TestAPodBehindAGateIsWaitedForUntilTheDeadline(t *testing.T) {
+	g, w := NewWithT(t), newWorld(2, spec{replicas: 1, arg: "a"}, nil)
+	w.edit(arg(hangArg))
+	w.pass(time.Minute)
+	for later, want := range map[time.Duration]string{0: reasons.SchedulingGated, time.Hour: reasons.ProgressDeadlineExceeded} {
+		in := w.input()
+		in.Now = in.Now.Add(later)
+		gated := &in.Pods[slices.IndexFunc(in.Pods, func(pod corev1.Pod) bool { return pod.Spec.Containers[0].Args[0] == hangArg })]
+		gated.Spec.SchedulingGates, gated.Status = []corev1.PodSchedulingGate{{Name: "queue"}}, corev1.PodStatus{}
+		g.Expect(Decide(in).Condition).To(And(HaveField("Reason", want), HaveField("Message", ContainSubstring("queue"))))
+	}
 }
 
 func TestAnEarlierRejectionDoesNotRollItsFixBack(t *testing.T) {

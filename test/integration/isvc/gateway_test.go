@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -106,6 +107,28 @@ var _ = Describe("A canary", func() {
 	const canary = `
 		predictor: {minReplicas: 4}
 		canary: [{trafficPercent: %d, predictor: {name: v2, model: {modelFormat: {name: sklearn}, storageUri: "s3://models/v2"}}}]`
+
+	It("degrades the service if it crashes after it has rolled out", func() {
+		env.SetConfig("ingress", useGateway)
+		service := serveByGateway(sklearn("m").Spec(canary, 25))
+		markAvailable("m-v2-predictor")
+		env.AwaitCondition(service, "CanaryPredictorReady", "True", "")
+
+		env.CreatePod(deployment("m-v2-predictor"), corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{
+			Name: "kserve-container", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
+		}}})
+		env.MarkFailing(deployment("m-v2-predictor"), "", "")
+		env.AwaitCondition(service, "WorkloadDegraded", "True", "CrashLoop", "m-v2-predictor")
+		Expect(service).To(testenv.HaveCondition("Ready", "True", ""))
+	})
+
+	It("leaves the service Ready if its ServiceAccount is missing", func() {
+		env.SetConfig("ingress", useGateway)
+		service := serveByGateway(sklearn("m").Spec(
+			`canary: [{trafficPercent: 25, predictor: {name: v2, serviceAccountName: typo, model: {modelFormat: {name: sklearn}, storageUri: "pvc://models/v2"}}}]`))
+		env.AwaitCondition(service, "WorkloadDegraded", "True", "ServiceAccountNotFound", "typo")
+		Expect(service).To(testenv.HaveCondition("Ready", "True", ""))
+	})
 
 	It("gets its share once ready, and is reweighted and promoted without a restart", func() {
 		env.SetConfig("ingress", useGateway)

@@ -87,6 +87,10 @@ func (r *reporter) reportComponents() {
 		}
 		if all = append(all, workloads...); condition.Status == metav1.ConditionTrue {
 			serving = append(serving, workloads...)
+		} else if w := workloads[0]; c.Canary != nil && w.State() == health.Failed && status.IsTrue(r.conditions, PredictorReady) {
+			// The stable predictor has its requests meanwhile.
+			w.Serving = true
+			serving = append(serving, w)
 		}
 	}
 	for _, notice := range r.Activators().Notices(r.Previous.Conditions, all...) {

@@ -174,13 +174,13 @@ func (r *reporter) reportRunning() {
 	}
 
 	failed := r.reportProblem(r.Failure, ownerOf(r.Failure))
-	// Beside another error, reportProblem would take this notice to mean that the spec has run.
-	if notice := rolling.SettingsNotice(ConfigMapInvalid, r.Config); notice != nil && r.Plan != nil && r.Failure == nil && r.Plan.RouteErr == nil {
-		r.set(*notice)
-	}
 	r.reportModel(failed)
 	r.reportRollout(failed)
 	r.set(r.ready(failed))
+	// reportProblem takes this notice to mean that the service has all its parts, which is sure only while it is Ready.
+	if notice := rolling.SettingsNotice(ConfigMapInvalid, r.Config); notice != nil && status.IsTrue(r.conditions, status.Ready) && status.Find(r.conditions, ConfigMapInvalid) == nil {
+		r.set(*notice)
+	}
 }
 
 // reportProblem puts a problem on a condition, and returns that condition. An error in the ConfigMap is

@@ -16,6 +16,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/shared/status"
 )
 
 type releaseOptions struct {
@@ -121,8 +122,8 @@ func whyNotRelease(s *cluster.Service, named bool) string {
 	case names.OptedOut(s):
 		return "it has the annotation " + names.OptOutAnnotation + override
 	case reasons.LacksInput(s.Status.Conditions):
-		return "something that its pods were made from is missing" + override
-	case !reasons.Up(s.Status.Conditions):
+		return "something that its pods were made from is missing, or the ConfigMap is invalid" + override
+	case !s.Is(status.Ready):
 		return "it is not Ready" + override
 	case reasons.AnyPodsFail(s.Status.Conditions):
 		return "some of its pods fail" + override

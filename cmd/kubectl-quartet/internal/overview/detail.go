@@ -155,7 +155,7 @@ func commandsFor(s *cluster.Service, c api.Condition) (commands []string) {
 		commands = append(commands, "kubectl quartet check")
 	}
 	failsBesideOldPods := c.Type == history.Condition && reasons.ClassOf(c.Reason) == reasons.Failed && s.Is(status.Ready)
-	invalidEdit := reasons.InSpec(c.Reason) && s.GetGeneration() > 1
+	invalidEdit := reasons.InSpec(c.Reason) && s.GetGeneration() > 1 && !s.Is(history.Condition)
 	if failsBesideOldPods || invalidEdit || c.Reason == reasons.RolledBack {
 		add("rollout undo")
 	}

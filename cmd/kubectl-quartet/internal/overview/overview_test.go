@@ -2,6 +2,7 @@ package overview
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,6 +45,17 @@ func TestWhatTheTableAndTheTreeSayOfAStatus(t *testing.T) {
 			NewWithT(t).Expect(table.String()).To(MatchRegexp(`\nllmisvc/chat .*` + c.row))
 			NewWithT(t).Expect(tree.String()).To(MatchRegexp(c.tree))
 		})
+	}
+}
+
+func TestAnUndoIsSuggestedOnlyForAnEditThatHasNotRolledOut(t *testing.T) {
+	for rolledOut, want := range map[string]bool{"True": false, "False": true} {
+		stored := fixture.LLMService("team", "chat").Merge(
+			`status: {conditions: [{type: Ready, status: "False", reason: SecretNotFound, message: gone}, {type: RolledOut, status: %q, reason: RollingOut}]}`, rolledOut).Obj()
+		stored.SetGeneration(2)
+		var tree bytes.Buffer
+		DetailOf(cluster.NewService(cluster.LLM, stored), nil, nil).Print(terminal.New(&tree))
+		NewWithT(t).Expect(strings.Contains(tree.String(), "rollout undo")).To(Equal(want), tree.String())
 	}
 }
 

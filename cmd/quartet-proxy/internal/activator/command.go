@@ -20,6 +20,8 @@ import (
 	"github.com/quartet-serving/quartet/cmd/quartet-proxy/internal/kube"
 	"github.com/quartet-serving/quartet/cmd/quartet-proxy/internal/server"
 	"github.com/quartet-serving/quartet/internal/activation"
+	"github.com/quartet-serving/quartet/internal/reasons"
+	"github.com/quartet-serving/quartet/shared/api"
 )
 
 var (
@@ -71,18 +73,23 @@ type annotated struct {
 
 type conditioned struct {
 	Status struct {
-		Conditions []metav1.Condition `json:"conditions"`
+		Conditions []api.Condition `json:"conditions"`
 	} `json:"status"`
 }
 
-// failureOf returns why a service is not Ready, or nothing.
-func failureOf(service *conditioned) string {
-	for _, c := range service.Status.Conditions {
-		if c.Type == "Ready" && c.Status == metav1.ConditionFalse {
-			return c.Reason
+// failureOf returns why the pods that the activator's requests need are not ready, or nothing. Ready would not do,
+// since it also has the failures of an endpoint picker or of another component.
+func (c *Command) failureOf(service *conditioned) string {
+	_, owner, _ := strings.Cut(c.owner, "/")
+	own := map[string]string{owner + "-transformer": "TransformerReady", owner + "-explainer": "ExplainerReady"}[c.publicService]
+	var worst api.Condition
+	for _, condition := range service.Status.Conditions {
+		needed := slices.Contains([]string{"WorkloadsReady", "PredictorReady", own}, condition.Type)
+		if needed && condition.Status == metav1.ConditionFalse && reasons.Rank(condition) > reasons.Rank(worst) {
+			worst = condition
 		}
 	}
-	return ""
+	return worst.Reason
 }
 
 // Start begins to watch the Lease, the endpoints and the service.
@@ -103,7 +110,7 @@ func (c *Command) Start(ctx context.Context, cluster *kube.Cluster, metrics prom
 	services := "kubernetes.io/service-name in (" + strings.TrimSuffix(c.podsService+","+c.publicService, ",") + ")"
 	lease := kube.Watch(ctx, cluster, leaseScope, func(l *annotated) activation.Lease { return activation.Read(l.Metadata.Annotations) }, changed.send)
 	endpoints := kube.Watch(ctx, cluster, kube.Scope{Resource: endpointSlices, Namespace: c.namespace, Labels: services}, endpointsOf, changed.send)
-	owner := kube.Watch(ctx, cluster, kube.Scope{Resource: owners[resource], Namespace: c.namespace, Name: ownerName}, failureOf, changed.send)
+	owner := kube.Watch(ctx, cluster, kube.Scope{Resource: owners[resource], Namespace: c.namespace, Name: ownerName}, c.failureOf, changed.send)
 	go func() {
 		if !kube.AwaitSync(ctx, lease.Synced, endpoints.Synced, owner.Synced) {
 			return

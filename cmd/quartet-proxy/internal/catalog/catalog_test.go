@@ -119,12 +119,18 @@ func TestWhereANameLeads(t *testing.T) {
 			[]stored{{id: "a/s", more: "status: {" + running + `, conditions: [{type: HTTPRoutesReady, status: "False", reason: ChildRejected}]}`}}, want{"chat": toA}},
 		"or after one that adds a scheduler with a bad config": {
 			[]stored{{id: "a/s", more: "status: {" + running + `, conditions: [{type: HTTPRoutesReady, status: "False", reason: InvalidSchedulerConfig}]}`}}, want{"chat": toA}},
+		"or with a config that does not exist": {
+			[]stored{{id: "a/s", more: "status: {" + running + `, conditions: [{type: HTTPRoutesReady, status: "False", reason: CombineBaseError}]}`}}, want{"chat": toA}},
 		"or while prefill is being added": {
 			[]stored{{id: "a/s", more: `status: {annotations: {"` + keys.AddingPrefill + `": "true"}, conditions: [{type: HTTPRoutesReady, status: "True"}], workloads: {primary: {readyReplicas: 1}, prefill: {readyReplicas: 0}}}`}}, want{"chat": toA}},
 		"so does the activator of a model that sleeps": {
 			[]stored{{id: "a/s", more: "status: {conditions: [" + asleep + `, {type: HTTPRoutesReady, status: "True"}]}`}}, want{"chat": toA}},
 		"and that of an InferenceService": {
 			[]stored{{id: "a/s", classic: true, root: "http://s", more: "status: {conditions: [" + asleep + `, {type: IngressReady, status: "True"}]}`}},
+			want{"chat": "10.0.0.1:80 http://s/openai/v1"}},
+		"also while its pod waits for a node": {
+			[]stored{{id: "a/s", classic: true, root: "http://s", more: `status: {conditions: [{type: Asleep, status: "True"}, ` +
+				`{type: Ready, status: "False", reason: Unschedulable}, {type: IngressReady, status: "False", reason: Predictor ingress not created}]}`}},
 			want{"chat": "10.0.0.1:80 http://s/openai/v1"}},
 		"but not before their route is accepted": {
 			[]stored{{id: "a/s", notReady: "WaitingForGateway", more: "status: {" + running + "}"}}, want{"chat": "WaitingForGateway"}},

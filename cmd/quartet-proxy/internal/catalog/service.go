@@ -70,7 +70,7 @@ func (o *object) is(conditionType string) bool {
 
 // keepsRoute reports whether a route's condition is True, or says only that an edit did not reach the route.
 func (o *object) keepsRoute(conditionType string) bool {
-	return o.is(conditionType) || reasons.EditNotApplied(o.condition(conditionType).Reason)
+	return o.is(conditionType) || reasons.RoutingStays(o.condition(conditionType).Reason)
 }
 
 // Service is what the catalog needs of a service of either kind.
@@ -148,5 +148,8 @@ func pickClassic(o *object) Service {
 	}
 	// As above. A problem in the spec is reported on PredictorReady, so the pods are counted.
 	s.Serving = s.Serving || (o.keepsRoute("IngressReady") && (o.Status.ModelStatus.Copies.Total > 0 || o.is(reasons.AsleepCondition)))
+	// IngressReady follows a component whose pod waits for a node, although its route stays and its activator holds requests.
+	awaitsNode := reasons.AwaitsNode(s.Reason) && reasons.ClassOf(o.condition("IngressReady").Reason) == reasons.Waiting
+	s.Serving = s.Serving || (o.is(reasons.AsleepCondition) && awaitsNode)
 	return s
 }

@@ -153,7 +153,7 @@ func MemberOf(service *unstructured.Unstructured) Member {
 	m.Private = visibility.Decide(service, stored.Annotations, len(Gateways(service)) > 0).Private
 	// A member that sleeps or is waking keeps its share, since its activator holds the requests.
 	m.Holds = status.IsTrue(stored.Conditions, reasons.AsleepCondition)
-	asleep := m.Holds && (status.IsTrue(stored.Conditions, llmstatus.WorkloadsReady) || onlyAnEditFails(stored, llmstatus.WorkloadLeaves))
+	asleep := m.Holds && (status.IsTrue(stored.Conditions, llmstatus.WorkloadsReady) || failsOnly(stored, llmstatus.WorkloadLeaves, reasons.EditNotApplied))
 	if stored.Annotations[keys.AddingPrefill] != "" {
 		// It serves without that until the rollout has ended.
 		workloads.Prefill = nil
@@ -161,7 +161,7 @@ func MemberOf(service *unstructured.Unstructured) Member {
 	m.Serving = workloads.Primary != nil && (asleep || (serves(workloads.Primary) && serves(workloads.Prefill)))
 	m.PickerDown = !serves(workloads.Scheduler)
 	routed := status.IsTrue(stored.Conditions, llmstatus.RouterReady)
-	if last := m.lastBackend(stored); !routed && last != nil && onlyAnEditFails(stored, llmstatus.RouterLeaves) {
+	if last := m.lastBackend(stored); !routed && last != nil && failsOnly(stored, llmstatus.RouterLeaves, reasons.RoutingStays) {
 		// Its route and its picker stay as they were, so it keeps the share that it had.
 		routed, m.SkipsPool = true, m.Pool != "" && (last.Kind != route.KindPool || last.Name != m.Pool)
 	}
@@ -169,12 +169,12 @@ func MemberOf(service *unstructured.Unstructured) Member {
 	return m
 }
 
-// onlyAnEditFails reports whether some of those conditions are not True, and all of them only because an edit is not applied.
-func onlyAnEditFails(stored *llmstatus.Status, conditionTypes []string) bool {
+// failsOnly reports whether some of those conditions are not True, and all of them for a reason that passes a test.
+func failsOnly(stored *llmstatus.Status, conditionTypes []string, harmless func(reason string) bool) bool {
 	failing := slices.DeleteFunc(slices.Clone(stored.Conditions), func(c api.Condition) bool {
 		return c.Status == metav1.ConditionTrue || !slices.Contains(conditionTypes, c.Type)
 	})
-	return len(failing) > 0 && !slices.ContainsFunc(failing, func(c api.Condition) bool { return !reasons.EditNotApplied(c.Reason) })
+	return len(failing) > 0 && !slices.ContainsFunc(failing, func(c api.Condition) bool { return !harmless(c.Reason) })
 }
 
 // lastBackend returns where the member's last good route sends its own share, or nil if it has none there.

@@ -71,6 +71,7 @@ func TestAMemberKeepsItsShareWhileAnEditIsNotApplied(t *testing.T) {
 		want               string
 	}{
 		"its route's change is rejected":   {rejected, seated, 1, route.KindService},
+		"its edit names a missing config":  {`{type: SchedulerWorkloadReady, status: "False", reason: CombineBaseError}`, seated, 1, route.KindService},
 		"it never had a share":             {rejected, "", 1, ""},
 		"it has lost its pods too":         {rejected, seated, 0, ""},
 		"its gateway fails too":            {rejected + `, {type: GatewaysReady, status: "False", reason: GatewaysNotReady}`, seated, 1, ""},
