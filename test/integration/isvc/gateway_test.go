@@ -122,14 +122,6 @@ var _ = Describe("A canary", func() {
 		Expect(service).To(testenv.HaveCondition("Ready", "True", ""))
 	})
 
-	It("leaves the service Ready if its ServiceAccount is missing", func() {
-		env.SetConfig("ingress", useGateway)
-		service := serveByGateway(sklearn("m").Spec(
-			`canary: [{trafficPercent: 25, predictor: {name: v2, serviceAccountName: typo, model: {modelFormat: {name: sklearn}, storageUri: "pvc://models/v2"}}}]`))
-		env.AwaitCondition(service, "WorkloadDegraded", "True", "ServiceAccountNotFound", "typo")
-		Expect(service).To(testenv.HaveCondition("Ready", "True", ""))
-	})
-
 	It("gets its share once ready, and is reweighted and promoted without a restart", func() {
 		env.SetConfig("ingress", useGateway)
 		service := serveByGateway(sklearn("m").Spec(canary, 25))

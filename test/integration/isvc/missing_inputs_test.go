@@ -133,6 +133,9 @@ var _ = Describe("An input that goes missing", Label("bad-day"), func() {
 		Entry("the ServiceAccount", func() (input, service *fixture.Builder) {
 			return fixture.New(fixture.ServiceAccount, ns, "own"), sklearn("m").Spec(`predictor: {serviceAccountName: own}`)
 		}),
+		Entry("a ServiceAccount that gives no credentials", func() (input, service *fixture.Builder) {
+			return fixture.New(fixture.ServiceAccount, ns, "own"), sklearn("m").Spec(`predictor: {serviceAccountName: own, model: {storageUri: "pvc://models/iris"}}`)
+		}),
 		Entry("the named runtime", func() (input, service *fixture.Builder) {
 			return runtimeFor(ns, "own", "sklearn"), onRuntime("m", "own")
 		}),

@@ -83,10 +83,9 @@ func ReadStorage(ctx context.Context, reader client.Reader, in Input, live ...*c
 			return s, serviceAccountErr
 		}
 	case serviceAccount != "" && len(live) > 0:
-		// The template does not depend on it, so only an edit to one that is missing is held back.
-		_, serviceAccountErr = podneeds.ServiceAccount(ctx, reader, namespace, c.Path.String(), serviceAccount)
-		if serviceAccountErr != nil && (problem.From(serviceAccountErr) == nil || live[0].ServiceAccountName != serviceAccount) {
-			return s, serviceAccountErr
+		// The template does not depend on it, so files that lack it can still be rendered.
+		if _, err := podneeds.ServiceAccount(ctx, reader, namespace, c.Path.String(), serviceAccount); err != nil {
+			return s, err
 		}
 	}
 	if store := in.logStore(); store != nil {

@@ -73,7 +73,7 @@ func (r *reporter) workloads(c *isvc.Component) []health.Workload {
 func (r *reporter) downloads() modelcache.Plan { return cmp.Or(r.Plan, &plan.Plan{}).Downloads }
 
 func (r *reporter) reportComponents() {
-	var all, serving []health.Workload
+	var all, serving, failedCanaries []health.Workload
 	for _, c := range r.Service.Components {
 		workloads := r.workloads(c)
 		condition := componentCondition(r.Observed, c, workloads)
@@ -89,14 +89,14 @@ func (r *reporter) reportComponents() {
 			serving = append(serving, workloads...)
 		} else if w := workloads[0]; c.Canary != nil && w.State() == health.Failed && status.IsTrue(r.conditions, PredictorReady) {
 			// The stable predictor has its requests meanwhile.
-			w.Serving = true
-			serving = append(serving, w)
+			w.Serving, w.Overdue = true, false
+			failedCanaries = append(failedCanaries, w)
 		}
 	}
 	for _, notice := range r.Activators().Notices(r.Previous.Conditions, all...) {
 		r.set(notice)
 	}
-	if degraded := health.Degraded(WorkloadDegraded, r.previous(WorkloadDegraded), serving...); degraded != nil {
+	if degraded := health.Degraded(WorkloadDegraded, r.previous(WorkloadDegraded), append(serving, failedCanaries...)...); degraded != nil {
 		r.set(*degraded)
 	}
 }

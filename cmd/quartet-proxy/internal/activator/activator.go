@@ -47,7 +47,7 @@ type view struct {
 	// lease is nil if there is none.
 	lease     *activation.Lease
 	endpoints []endpoint
-	// failure is the reason why the service is not Ready, or empty.
+	// failure is the reason why the model's pods are not ready, or empty.
 	failure string
 }
 

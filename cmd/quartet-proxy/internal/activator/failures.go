@@ -37,7 +37,7 @@ var (
 	errRefused = &failure{}
 )
 
-// unavailable says why a held request found no pod. It gives the reason of the service's Ready condition
+// unavailable says why a held request found no pod. It gives the reason from the service's status
 // and not the message, which may quote a pod's log to a caller who has no key.
 func (a *activator) unavailable() *failure {
 	a.mu.Lock()

@@ -129,9 +129,13 @@ func TestWhereANameLeads(t *testing.T) {
 			[]stored{{id: "a/s", classic: true, root: "http://s", more: "status: {conditions: [" + asleep + `, {type: IngressReady, status: "True"}]}`}},
 			want{"chat": "10.0.0.1:80 http://s/openai/v1"}},
 		"also while its pod waits for a node": {
-			[]stored{{id: "a/s", classic: true, root: "http://s", more: `status: {conditions: [{type: Asleep, status: "True"}, ` +
+			[]stored{{id: "a/s", classic: true, root: "http://s", more: `status: {conditions: [{type: Asleep, status: "True", reason: Waking}, ` +
 				`{type: Ready, status: "False", reason: Unschedulable}, {type: IngressReady, status: "False", reason: Predictor ingress not created}]}`}},
 			want{"chat": "10.0.0.1:80 http://s/openai/v1"}},
+		"but not while another component's does": {
+			[]stored{{id: "a/s", classic: true, root: "http://s", more: `status: {conditions: [{type: Asleep, status: "True", reason: Asleep}, ` +
+				`{type: Ready, status: "False", reason: Unschedulable}, {type: IngressReady, status: "False", reason: Transformer ingress not created}]}`}},
+			want{"chat": "Unschedulable"}},
 		"but not before their route is accepted": {
 			[]stored{{id: "a/s", notReady: "WaitingForGateway", more: "status: {" + running + "}"}}, want{"chat": "WaitingForGateway"}},
 		"an InferenceService is called at its URL": {

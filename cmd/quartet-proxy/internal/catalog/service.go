@@ -150,6 +150,6 @@ func pickClassic(o *object) Service {
 	s.Serving = s.Serving || (o.keepsRoute("IngressReady") && (o.Status.ModelStatus.Copies.Total > 0 || o.is(reasons.AsleepCondition)))
 	// IngressReady follows a component whose pod waits for a node, although its route stays and its activator holds requests.
 	awaitsNode := reasons.AwaitsNode(s.Reason) && reasons.ClassOf(o.condition("IngressReady").Reason) == reasons.Waiting
-	s.Serving = s.Serving || (o.is(reasons.AsleepCondition) && awaitsNode)
+	s.Serving = s.Serving || (o.condition(reasons.AsleepCondition).Reason == reasons.Waking && awaitsNode)
 	return s
 }

@@ -164,6 +164,9 @@ func MemberOf(service *unstructured.Unstructured) Member {
 	if last := m.lastBackend(stored); !routed && last != nil && failsOnly(stored, llmstatus.RouterLeaves, reasons.RoutingStays) {
 		// Its route and its picker stay as they were, so it keeps the share that it had.
 		routed, m.SkipsPool = true, m.Pool != "" && (last.Kind != route.KindPool || last.Name != m.Pool)
+		// Unless the picker has been deleted, and cannot be created again.
+		picker := status.Find(stored.Conditions, llmstatus.SchedulerWorkloadReady)
+		m.PickerDown = m.PickerDown || (last.Kind == route.KindPool && picker != nil && picker.Status != metav1.ConditionTrue && workloads.Scheduler == nil)
 	}
 	m.Routable = routed && m.Serving && !m.PickerDown
 	return m

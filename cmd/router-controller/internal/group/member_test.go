@@ -70,13 +70,17 @@ func TestAMemberKeepsItsShareWhileAnEditIsNotApplied(t *testing.T) {
 		ready              int
 		want               string
 	}{
-		"its route's change is rejected":   {rejected, seated, 1, route.KindService},
-		"its edit names a missing config":  {`{type: SchedulerWorkloadReady, status: "False", reason: CombineBaseError}`, seated, 1, route.KindService},
-		"it never had a share":             {rejected, "", 1, ""},
-		"it has lost its pods too":         {rejected, seated, 0, ""},
-		"its gateway fails too":            {rejected + `, {type: GatewaysReady, status: "False", reason: GatewaysNotReady}`, seated, 1, ""},
-		"the edit brings its pool":         {rejected, seated + pooled, 1, route.KindService},
-		"its share was on that pool":       {rejected, `group: {name: g, members: [{name: chat, backendRef: {kind: InferencePool, name: p}}]}` + pooled, 1, route.KindPool},
+		"its route's change is rejected":  {rejected, seated, 1, route.KindService},
+		"its edit names a missing config": {`{type: SchedulerWorkloadReady, status: "False", reason: CombineBaseError}`, seated, 1, route.KindService},
+		"it never had a share":            {rejected, "", 1, ""},
+		"it has lost its pods too":        {rejected, seated, 0, ""},
+		"its gateway fails too":           {rejected + `, {type: GatewaysReady, status: "False", reason: GatewaysNotReady}`, seated, 1, ""},
+		"the edit brings its pool":        {rejected, seated + pooled, 1, route.KindService},
+		"its share was on that pool":      {rejected, `group: {name: g, members: [{name: chat, backendRef: {kind: InferencePool, name: p}}]}` + pooled, 1, route.KindPool},
+		"that pool's picker is gone": {
+			`{type: SchedulerWorkloadReady, status: "False", reason: CombineBaseError}`,
+			`group: {name: g, members: [{name: chat, backendRef: {kind: InferencePool, name: p}}]}` + pooled, 1, "",
+		},
 		"it sleeps, and a write is denied": {asleep + "ChildRejected}", "", 0, route.KindService},
 		"it sleeps, and cannot wake":       {asleep + "CrashLoop}", "", 0, ""},
 	} {
