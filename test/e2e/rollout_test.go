@@ -155,11 +155,6 @@ func promote(stable, canary *unstructured.Unstructured, awaitCanary func()) {
 	harness.Kubectl("delete", "llmisvc", stable.GetName(), "--namespace", stable.GetNamespace(), "--timeout=2m")
 }
 
-func awaitLWS() {
-	GinkgoHelper()
-	harness.AwaitCondition(fixture.Deployment.Named("lws-system", "lws-controller-manager"), "Available", "True", "")
-}
-
 var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 	It("loses no request in an edit, in scaling and in an eviction", func(ctx SpecContext) {
 		m := newLightModel(2, 0)
