@@ -42,7 +42,7 @@ linters:
         kit:
           files:
             - "**/shared/{watch,status,children,pin,diagnose,app,dryrun,takeover,metrics,rollout}/**"
-            - "**/internal/{autoscale,claims,history,keda,podneeds}/**"
+            - "**/internal/{autoscale,claims,enqueue,history,keda,podneeds}/**"
             - "!$test"
           deny: &serving
             - {pkg: github.com/quartet-serving/quartet/internal/driver, desc: it is in a higher layer}

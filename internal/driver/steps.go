@@ -19,7 +19,7 @@ type Steps[O, D, S any] struct {
 	// Observe reads what the service depends on. A mistake in someone's input is part of the answer,
 	// so an error means that the read failed and should be retried.
 	Observe func(context.Context, *Service) (O, error)
-	// Render is a pure function. It is not called for a stopped service, of whose children only the revisions stay.
+	// Render is a pure function. It is not called for a stopped service, which keeps only its revisions.
 	Render func(O) Plan[D]
 	// Report is a pure function. For a stopped service, D is zero.
 	Report func(O, D, Written) Report[S]

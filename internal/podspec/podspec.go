@@ -1,4 +1,4 @@
-// Package podspec finds and edits the parts of a pod spec by name.
+// Package podspec finds and edits the parts of a pod spec by name, and finds the template and replicas of a workload.
 package podspec
 
 import (

@@ -37,7 +37,7 @@ func (t Topology) httpRoutes(h hosts) ([]Route, error) {
 		return nil, err
 	}
 	var routes []Route
-	add := func(name, title string, waits bool, hostnames []string, rules []gatewayv1.HTTPRouteRule) {
+	add := func(name string, r Route, hostnames []string, rules []gatewayv1.HTTPRouteRule) {
 		route := &gatewayv1.HTTPRoute{ObjectMeta: t.Service.RouteMetadata(name, t.Config), Spec: gatewayv1.HTTPRouteSpec{Rules: rules}}
 		route.Spec.ParentRefs = []gatewayv1.ParentReference{{
 			Group: new(gatewayv1.Group(gatewayv1.GroupName)), Kind: new(gatewayv1.Kind("Gateway")),
@@ -47,25 +47,24 @@ func (t Topology) httpRoutes(h hosts) ([]Route, error) {
 			route.Spec.Hostnames = append(route.Spec.Hostnames, gatewayv1.Hostname(host))
 		}
 		FollowReadiness(route, t.isReady)
-		routes = append(routes, Route{Object: route, Title: title, Waits: waits})
+		r.Object = route
+		routes = append(routes, r)
 	}
 	for _, c := range t.Service.Stable() {
 		// A domainTemplate may give all one host, and a gateway would then send the service's requests to the oldest route.
 		if h.components[c.Type] == h.service && c != t.Service.Entry() {
 			continue
 		}
-		add(t.routeName(c), Title(c.Type), !t.Ready[c.Name], []string{h.components[c.Type]}, t.catchAll(c))
-		routes[len(routes)-1].Extra = c != t.Service.Predictor()
+		add(t.routeName(c), Route{Title: Title(c.Type), Waits: !t.Ready[c.Name], Extra: c != t.Service.Predictor()}, []string{h.components[c.Type]}, t.catchAll(c))
 	}
-	add(t.Service.Name, serviceTitle, t.waitsForAny(), t.withExtraHosts(h.service), append(t.explainRules(), t.catchAll(t.Service.Entry())...))
+	add(t.Service.Name, Route{Title: serviceTitle, Waits: t.waitsForAny()}, t.withExtraHosts(h.service), append(t.explainRules(), t.catchAll(t.Service.Entry())...))
 	if t.Config.Ingress.PathTemplate != "" {
 		path, err := t.sharedPath()
 		if err != nil {
 			return nil, err
 		}
 		// A route of its own, or the catch-all would claim the whole shared domain.
-		add(t.Service.Name+"-path", serviceTitle, t.waitsForAny(), []string{t.Config.Ingress.IngressDomain}, t.pathRules(path))
-		routes[len(routes)-1].Extra = true
+		add(t.Service.Name+"-path", Route{Title: serviceTitle, Waits: t.waitsForAny(), Extra: true}, []string{t.Config.Ingress.IngressDomain}, t.pathRules(path))
 	}
 	return routes, nil
 }

@@ -88,7 +88,7 @@ func (r *reporter) reportComponents() {
 		if all = append(all, workloads...); condition.Status == metav1.ConditionTrue {
 			serving = append(serving, workloads...)
 		} else if w := workloads[0]; c.Canary != nil && w.State() == health.Failed && status.IsTrue(r.conditions, PredictorReady) {
-			// The stable predictor has its requests meanwhile.
+			// The stable predictor has its requests meanwhile. A deadline that has passed may be that of an earlier edit.
 			w.Serving, w.Overdue = true, false
 			failedCanaries = append(failedCanaries, w)
 		}
