@@ -69,6 +69,8 @@ type Options struct {
 	Selector labels.Selector
 	// Indexes are added to the cache of services.
 	Indexes map[string]client.IndexerFunc
+	// AwaitEndpoints is for a controller whose children include Services. See maxEndpointWait.
+	AwaitEndpoints bool
 }
 
 // Driver holds one controller's services and their children.
@@ -84,6 +86,8 @@ type Driver[S any] struct {
 	voice  voice
 	status statusWriter[S]
 	delays *Delays
+	// endpoints is nil if nothing waits for them.
+	endpoints *watch.Cache
 	// kept maps a service's key to its *kept. Only the worker that reconciles the service uses the entry.
 	kept sync.Map
 	// large is held while a large service is reconciled.
@@ -102,7 +106,7 @@ func New[S any](a *app.App, kind Kind[S], opts Options) *Driver[S] {
 	_ = a.Add(reader)
 	writer := children.NewWriter(a, kind.gvk.GroupKind(), opts.Selector, opts.Children...)
 	writer.Recognize(kind.nameLabel, kind.isChildName)
-	return &Driver[S]{
+	d := &Driver[S]{
 		Services: services,
 		Children: writer,
 		voice:    voices[a.Name],
@@ -112,6 +116,10 @@ func New[S any](a *app.App, kind Kind[S], opts Options) *Driver[S] {
 		status:   status.Writer[S]{Client: a.GetClient(), Cache: services, Common: kind.common},
 		delays:   &Delays{},
 	}
+	if opts.AwaitEndpoints && !a.DryRun {
+		d.endpoints = watchEndpoints(a.Watches, opts.Selector)
+	}
+	return d
 }
 
 // ReportFleet exports the metrics that count services by state. One controller calls it for each kind.

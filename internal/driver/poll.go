@@ -16,21 +16,26 @@ const (
 	maxPoll = 2 * time.Minute
 )
 
-// backoff spaces the polls of one service. Each waits as long as the state has already lasted.
-type backoff struct {
+// A timedState is a state that a service is in, and when it began.
+type timedState struct {
 	state string
 	since time.Time
 }
 
-// next returns zero for the empty state, which needs no poll.
-func (b *backoff) next(state string, now time.Time) time.Duration {
-	if state != b.state {
-		*b = backoff{state, now}
+// age records the present state, and returns how long it has lasted.
+func (s *timedState) age(state string, now time.Time) time.Duration {
+	if state != s.state {
+		*s = timedState{state, now}
 	}
-	if state == "" {
-		return 0
+	return now.Sub(s.since)
+}
+
+// next spaces the polls of one service. Each waits as long as the state has already lasted. The empty state needs none.
+func (s *timedState) next(state string, now time.Time) time.Duration {
+	if age := s.age(state, now); state != "" {
+		return min(max(age, minPoll), maxPoll)
 	}
-	return min(max(now.Sub(b.since), minPoll), maxPoll)
+	return 0
 }
 
 // pollState changes with the service's spec and with each of its Deployments.

@@ -100,7 +100,7 @@ func (r *reconciler[O, D, S]) reconcile(ctx context.Context, stored *unstructure
 func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *unstructured.Unstructured, live children.Set) (report Report[S], writeErr, err error) {
 	defer recovered(ctx, &err)
 	// The children of a service that is stopped or being deleted are pruned or left, whatever their state.
-	if stored.GetDeletionTimestamp() == nil && !names.Stopped(stored) {
+	if runs(stored) {
 		if live, err = r.takeBack(ctx, stored, live); err != nil {
 			return report, nil, err
 		}
@@ -124,6 +124,11 @@ func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *un
 			live = written.Children
 			continue
 		}
+		if errors.Is(written.WriteErr, errLateEndpoints) {
+			// Asking the cache again is cheaper than a reconcile for each slice that changes.
+			log.FromContext(ctx).V(1).Info("Waiting", "cause", written.WriteErr)
+			return Report[S]{RecheckAfter: mergeWindow}, nil, nil
+		}
 		if _, failed := children.Result(written.WriteErr); failed != nil && last.failures.lasting() {
 			written.WriteErr = lastingError{written.WriteErr}
 		}
@@ -135,6 +140,11 @@ func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *un
 		report.RecheckAfter = children.Soonest(report.RecheckAfter, plan.RecheckAfter)
 		return r.withContested(report, stored, r.Children.Contested(written.Children)), written.WriteErr, nil
 	}
+}
+
+// runs is false for a service that is stopped or being deleted.
+func runs(service *unstructured.Unstructured) bool {
+	return service.GetDeletionTimestamp() == nil && !names.Stopped(service)
 }
 
 // takeBack adopts the children that have lost their owner. It fails if one is too large to have been read.
@@ -160,13 +170,14 @@ func (r *reconciler[O, D, S]) converge(ctx context.Context, last *kept[D], seen 
 	if plan, ok := last.reuse(changed, now); ok && r.Children.Share(ctx, plan.Shared) == nil {
 		// The earlier versions of the children can then be freed.
 		last.inputs = in
-		return plan, Written{Children: service.Children}
+		_, err := r.awaitEndpoints(&last.endpoints, service, nil)
+		return plan, Written{Children: service.Children, WriteErr: err}
 	}
 	debug.Info("Rendering", "changedInputs", changed)
 
 	plan := r.render(seen, service)
 	written := Written{RenderErr: firstError(plan.Groups)}
-	written.Children, written.WriteErr = r.write(ctx, seen, service, &plan)
+	written.Children, written.WriteErr = r.write(ctx, last, seen, service, &plan)
 	changes := changesBetween(service.Children, written)
 	logNewHashes(ctx, changes, changed)
 	r.announceChanges(ctx, service.Stored, changes, plan.Events)
@@ -188,7 +199,7 @@ func (r *reconciler[O, D, S]) render(seen O, service *Service) Plan[D] {
 	return r.steps.Render(seen)
 }
 
-func (r *reconciler[O, D, S]) write(ctx context.Context, seen O, service *Service, plan *Plan[D]) (children.Set, error) {
+func (r *reconciler[O, D, S]) write(ctx context.Context, last *kept[D], seen O, service *Service, plan *Plan[D]) (children.Set, error) {
 	if err := r.setFinalizers(ctx, service.Stored, plan.Finalizers, true); children.Refused(err) {
 		return service.Children, problem.New(problem.ChildRejected, "the API server rejected the request to %v", err)
 	} else if err != nil {
@@ -199,14 +210,14 @@ func (r *reconciler[O, D, S]) write(ctx context.Context, seen O, service *Servic
 			return service.Children, err
 		}
 	}
-	groups := plan.Groups
+	groups, lateErr := r.awaitEndpoints(&last.endpoints, service, plan.Groups)
 	shareErr := r.Children.Share(ctx, plan.Shared)
 	if shareErr != nil {
 		// The pods need the ConfigMap, but a removal does not.
 		groups = append(slices.DeleteFunc(slices.Clone(groups), func(g Group) bool { return g.remove == nil || g.superseded }), Keep(All, nil))
 	}
 	now, err := writeGroups(ctx, r.Children, service.Stored, service.Children, groups)
-	return now, cmp.Or(err, shareErr)
+	return now, cmp.Or(err, shareErr, lateErr)
 }
 
 func (r *reconciler[O, D, S]) inputsOf(seen O, service *Service, reader *recorder) inputs {

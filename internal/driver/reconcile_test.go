@@ -250,7 +250,7 @@ func TestStatusEvents(t *testing.T) {
 }
 
 func TestPollsBackOffUntilTheStateChanges(t *testing.T) {
-	var b backoff
+	var b timedState
 	var seconds []float64
 	now := time.Unix(0, 0)
 	for _, state := range strings.Split("a,a,a,a,a,a,a,a,b,", ",") {

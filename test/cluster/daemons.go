@@ -42,6 +42,8 @@ func controllerManager() layout.Daemon {
 		// At the default rate, making the controllers' own accounts takes seconds.
 		"--kube-api-qps=200",
 		"--kube-api-burst=400",
+		// On any cluster, a ready pod now and then reaches its EndpointSlice a second or two late. Here it always does.
+		"--endpointslice-updates-batch-period=2s",
 		// This etcd cannot stream lists, and each attempt would log an error.
 		"--feature-gates=WatchListClient=false",
 		"--use-service-account-credentials",

@@ -73,17 +73,24 @@ func startSleepers(builders ...*fixture.Builder) (sleepers []sleeper) {
 		s := &sleepers[i]
 		harness.AwaitReady(s.service)
 		s.url = harness.URL(s.service)
-		// A gateway learns of a new route a moment after Kubernetes does.
-		Eventually(s.get).WithArguments("/health").Should(Equal(http.StatusOK))
+		s.awaitReachable()
 	}
 	return sleepers
 }
 
+// awaitReachable is needed because gateways and kube-proxy learn of a new service a moment after Kubernetes does.
+func (s sleeper) awaitReachable() {
+	GinkgoHelper()
+	Eventually(s.get).WithArguments("/health").Should(Equal(http.StatusOK))
+}
+
 func (s sleeper) byDNSName() sleeper {
+	GinkgoHelper()
 	s.client, s.url = patient, "http://"+s.workload+"-workload-svc."+s.service.GetNamespace()+".svc.cluster.local:8000"
 	if s.service.GetKind() == "InferenceService" {
 		s.url = "http://" + s.workload + "." + s.service.GetNamespace() + ".svc.cluster.local"
 	}
+	s.awaitReachable()
 	return s
 }
 

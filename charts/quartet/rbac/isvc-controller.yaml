@@ -54,7 +54,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, pods, secrets]
     verbs: [get, list, watch]
-  # Each activator's ServiceAccount and Lease, and what else an activator is granted.
+  # Each activator's ServiceAccount and Lease, and its Role.
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: *write
@@ -64,6 +64,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: *write
+  # To wait until a Service lists its ready pods. An activator is granted this too.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]

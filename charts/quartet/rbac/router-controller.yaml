@@ -78,6 +78,7 @@ rules:
   - apiGroups: [llm-d.ai]
     resources: [inferenceobjectives, inferencemodelrewrites]
     verbs: [get, list, watch]
+  # To wait until a Service lists its ready pods. A scheduler is granted this too.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list, watch]

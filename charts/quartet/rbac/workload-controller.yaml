@@ -59,10 +59,11 @@ rules:
     resources: [persistentvolumeclaims]
     verbs: [get, list, watch]
 
-  # Each activator's Lease, and what else an activator is granted.
+  # Each activator's Lease.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: *own
+  # To wait until a Service lists its ready pods. An activator is granted this too.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]

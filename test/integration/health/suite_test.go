@@ -53,10 +53,15 @@ func start(b *fixture.Builder) *unstructured.Unstructured {
 	env.Create(service)
 	env.AwaitCondition(service, "Ready", "False", "")
 	awaitIdle()
+	markAllAvailable()
+	return service
+}
+
+func markAllAvailable() {
+	GinkgoHelper()
 	for _, w := range append(env.List(fixture.Deployment, ns), env.List(fixture.LeaderWorkerSet, ns)...) {
 		env.MarkAvailable(&w)
 	}
-	return service
 }
 
 // serve starts a service whose routes need no gateway, and waits until it is Ready.

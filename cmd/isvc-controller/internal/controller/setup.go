@@ -59,7 +59,10 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 	if err != nil {
 		return err
 	}
-	d := driver.New(a, driver.Classic, driver.Options{Children: slices.Concat(kinds, rolling.Kinds), Selector: labelled, Indexes: map[string]client.IndexerFunc{runtimeIndex: runtimeKeys}})
+	d := driver.New(a, driver.Classic, driver.Options{
+		Children: slices.Concat(kinds, rolling.Kinds), Selector: labelled, AwaitEndpoints: true,
+		Indexes: map[string]client.IndexerFunc{runtimeIndex: runtimeKeys},
+	})
 	pods := a.Watches.PrivateCache(watch.Kind{
 		Object: &corev1.Pod{}, Selector: labelled, Transform: health.SlimPod, Indexes: map[string]client.IndexerFunc{serviceIndex: serviceKeys},
 	})

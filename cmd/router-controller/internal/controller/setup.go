@@ -43,7 +43,7 @@ import (
 func Setup(a *app.App) error {
 	d := driver.New(a, driver.LLM, driver.Options{
 		Children: slices.Concat(scheduler.Kinds, policyKinds(), []children.Kind{pool.V1Pools, children.HTTPRoutes}),
-		Selector: llm.RouterChildren, Indexes: serviceIndexes,
+		Selector: llm.RouterChildren, Indexes: serviceIndexes, AwaitEndpoints: true,
 	})
 	services := directory{d.Services}
 	fronts, err := watchGateways(a.Watches)

@@ -38,7 +38,7 @@ func Setup(a *app.App, updates *rollout.Policy) error {
 		return err
 	}
 	d := driver.New(a, driver.LLM, driver.Options{
-		Children: workload.Kinds, Selector: llm.WorkloadChildren,
+		Children: workload.Kinds, Selector: llm.WorkloadChildren, AwaitEndpoints: true,
 		Indexes: map[string]client.IndexerFunc{configs.UsersIndex: configs.Used(a.SystemNamespace)},
 	})
 	configCache := llm.WatchConfigs(a.Watches)
