@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
 )
 
@@ -99,5 +100,9 @@ var _ = ginkgo.ReportAfterSuite("requests", func(report ginkgo.Report) {
 	}
 	if table != "" {
 		fmt.Printf("\n  Sent Failed\n%s", table)
+	}
+	// Ginkgo's own summary says only where a spec failed, and the end of the log is often all that CI shows.
+	for _, spec := range report.SpecReports.WithState(types.SpecStateFailureStates) {
+		fmt.Printf("\n%s:\n%.700s\n", spec.FullText(), spec.Failure.Message)
 	}
 })
