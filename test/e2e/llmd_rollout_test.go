@@ -95,4 +95,28 @@ var _ = Describe("Changing a running light server behind llm-d and Istio", Label
 		m.change(ctx, "adding prefill, with llm-d's picker and sidecar", picked(m.disaggregated("v2")), "v2", 3)
 		m.change(ctx, "removing prefill, with llm-d's picker and sidecar", picked(m.spec("v3")), "v3", 2)
 	})
+
+	It("loses no request while a scheduler comes and goes", func(ctx SpecContext) {
+		m := newLightModel(1, 0)
+		harness.AwaitRolledOut(m.start(m.spec("v1")).service, 1)
+		log := followAccessLog(ctx, m.service)
+		change := func(what, scheduler string, pods int, picked OmegaMatcher) {
+			By(what)
+			traffic := m.traffic(ctx)
+			harness.Patch(m.service, "spec: {router: {scheduler: %s}}", scheduler)
+			harness.AwaitRolledOut(m.service, pods)
+			Eventually(log.next).WithArguments(ctx).Should(And(Not(BeEmpty()), HaveEach(HaveField("Picked", picked))))
+			traffic.ExpectLossless(what)
+		}
+		const small = "{template: {containers: [{name: main, resources: {requests: {cpu: 10m, memory: 128Mi}}}]}}"
+		// The second time, the service is known to be on the v1 pool.
+		for _, nth := range []string{"first", "second"} {
+			change("adding a scheduler for the "+nth+" time", small, 2, Not(BeEmpty()))
+			// This answer outlasts the pool and the picker's Deployment.
+			long := sleeper{service: m.service, url: harness.URL(m.service), client: patient}.askLater(ctx, 1500)
+			change("removing it", "null", 1, BeEmpty())
+			Expect(<-long).To(Succeed())
+			harness.AwaitGone(fixture.Service.Named(m.namespace, "chat-epp-service"))
+		}
+	})
 })

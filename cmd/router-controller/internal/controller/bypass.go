@@ -16,14 +16,16 @@ import (
 // the pool that the route is to name again.
 const bypassedAnnotation = names.Prefix + "bypassed-pool"
 
+// bypassed begins each explanation of that.
+const bypassed = "requests go to the workload Service and bypass the scheduler, "
+
 // bypass says why a managed route must lead to the workload Service although there is a pool, or nothing.
 func bypass(o *observed) string {
-	const prefix = "requests go to the workload Service and bypass the scheduler, "
 	switch {
 	case o.poolsUnreachable():
-		return prefix + "since this gateway cannot speak TLS to an InferencePool's pods; to use it, turn off ingress.enableLLMInferenceServiceTLS"
+		return bypassed + "since this gateway cannot speak TLS to an InferencePool's pods; to use it, turn off ingress.enableLLMInferenceServiceTLS"
 	case pickerLost(o):
-		return prefix + "until it has a ready pod"
+		return bypassed + "until it has a ready pod"
 	}
 	return ""
 }

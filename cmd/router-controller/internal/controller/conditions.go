@@ -97,6 +97,10 @@ func (o outcome) routesReady() []api.Condition {
 			// One more route for more adapters is an edit like any other.
 			f.State = readiness.Lagging
 		}
+		if f.State == readiness.Unresolved && r.Annotations[trialAnnotation] != "" && pool.ReadVerdict(r).Support == pool.Refused {
+			// No request uses the rejected pool, and InferencePoolReady tells of it.
+			f.State = readiness.Ready
+		}
 		findings = append(findings, f)
 	}
 	worst := readiness.Worst(findings...)
@@ -224,6 +228,8 @@ func (o outcome) poolAccepted(parents []inferencev1.ParentStatus, generation int
 	}
 	trust := o.config.Ingress.TrustResolvedRoute
 	switch {
+	case o.trial.since != "" && f.State != readiness.Rejected:
+		f = readiness.Finding{State: readiness.Silent, Message: fmt.Sprintf("Requests move to InferencePool %s once the gateway has had time to prepare it", reported.Key.Name)}
 	case f.State != readiness.Silent:
 	case resolved.State == readiness.Ready && trust, resolved.State == readiness.Lagging:
 		// A route that lags may just have moved to this version of the pool.

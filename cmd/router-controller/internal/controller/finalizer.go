@@ -26,7 +26,7 @@ const (
 	// finalizer is on a service only while it is in a routing group.
 	finalizer = names.Prefix + "router"
 
-	// gatewayPatience is how long after its deletion a member waits for a gateway to report on the changed routes.
+	// gatewayPatience is how long a gateway gets to apply changed routes, before the next step relies on them.
 	gatewayPatience = 5 * time.Second
 	gatewayRecheck  = 250 * time.Millisecond
 )
@@ -81,17 +81,6 @@ func (r router) handOver(ctx context.Context, service *driver.Service) ([]*gatew
 	now, err := r.children.Write(ctx, service.Stored, service.Children, changed)
 	// A route that is rejected must not block the deletion.
 	return children.All[*gatewayv1.HTTPRoute](now), problem.Retryable(err)
-}
-
-// droppedPoolInUse reports whether a peer's route still names the pool of a member that no longer has a scheduler.
-// Peers learn of that only from the member's status.
-func (r router) droppedPoolInUse(ctx context.Context, v view) (bool, error) {
-	live := managedPool(v.Children, v.seen.service)
-	if live == nil || v.seen.service.ManagesScheduler() {
-		return false, nil
-	}
-	senders, _, err := r.senders(ctx, v.Stored, func([]group.Member) []route.Backend { return []route.Backend{{Kind: route.KindPool, Name: live.Name}} })
-	return len(senders) > 0, err
 }
 
 // senders lists the peers whose routes still name one of some backends, and returns all peers' routes.

@@ -2,20 +2,17 @@ package controller
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/group"
-	"github.com/quartet-serving/quartet/cmd/router-controller/internal/profile"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/scheduler"
 	"github.com/quartet-serving/quartet/internal/claims"
 	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/shared/children"
-	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/pool"
 	"github.com/quartet-serving/quartet/shared/problem"
 )
@@ -47,6 +44,7 @@ type plan struct {
 	schedulerErr error
 
 	decision pool.Decision
+	trial    grace
 	split    group.Split
 	ignored  []string
 }
@@ -64,12 +62,9 @@ func (p plan) groups(v view) (groups []driver.Group) {
 			groups = append(groups, driver.Apply(changed...), driver.Remove(emptied))
 		}
 	}
-	groups = append(groups, driver.Apply(p.scheduler.Rollout.Last...), driver.Keep(p.scheduler.OldPodsNeed, nil))
+	groups = append(groups, driver.Apply(p.scheduler.Rollout.Last...), driver.Keep(p.scheduler.OldPodsNeed, nil), driver.Keep(v.dropped.keeps, nil))
 	if p.keepsPolicies {
 		groups = append(groups, driver.Keep(isPolicy, nil))
-	}
-	if v.keepsScheduler {
-		groups = append(groups, driver.Keep(func(child client.Object) bool { return !isRoute(child) }, nil))
 	}
 	if p.partial {
 		groups = append(groups, driver.Remove(p.withdraws), driver.Keep(driver.All, cmp.Or(v.specErr, p.schedulerErr)))
@@ -115,7 +110,8 @@ func render(o *observed, now time.Time) plan {
 		return p.withPolicies(o, "").holdingRoutes()
 	}
 	p = p.withPolicies(o, routed.decision.Group)
-	p.routes, p.decision, p.split, p.ignored = routed.routes, routed.decision, routed.split, append(p.ignored, routed.ignored...)
+	p.routes, p.decision, p.trial, p.split = routed.routes, routed.decision, routed.trial, routed.split
+	p.ignored = append(p.ignored, routed.ignored...)
 	if !p.decision.Wait {
 		p.objects = append(p.objects, p.routes...)
 	}
@@ -148,76 +144,4 @@ func renderScheduler(o *observed) plan {
 		p.objects = slices.Concat(p.scheduler.Objects, pools)
 	}
 	return p
-}
-
-// renderRoutes fills the part of a plan that concerns the managed routes. It checks no reference.
-func renderRoutes(o *observed, now time.Time) (plan, error) {
-	s, traits := o.service, o.profiles.Traits()
-	in := route.Input{Service: s, Config: o.config.Ingress, NoTimeouts: traits.Has(profile.RejectsTimeouts), Live: o.routesIn(o.live)}
-	for _, g := range o.gatewaysOf(route.Parents(s, o.config.Ingress.Gateway)) {
-		if g.found != nil {
-			in.Gateways = append(in.Gateways, g.found)
-		}
-	}
-	var p plan
-	apiGroup := ""
-	if s.ManagesScheduler() {
-		p.decision = pool.Decide(o.poolFacts(), now)
-		apiGroup = p.decision.Group
-	} else if s.PoolRef() != "" && o.pools.Served.V1 {
-		apiGroup = llm.PoolGroupV1
-	}
-	in.Backend = route.Workload(s.Name)
-	annotations := p.decision.Annotations()
-	if why := bypass(o); apiGroup != "" && why != "" {
-		annotations[bypassedAnnotation], p.ignored = apiGroup, []string{why}
-	} else if apiGroup != "" {
-		in.Backend = route.Backend{Group: apiGroup, Kind: route.KindPool, Name: s.PoolName()}
-	}
-	if o.claim().Group != "" {
-		p.split = group.Divide(group.Input{
-			Self: o.asMember(), Model: s.ModelName(), Backend: in.Backend, Members: o.members, Served: o.pools.Served,
-			OnePool: traits.Has(profile.OnePickerPerRule), NoPools: o.poolsUnreachable(),
-		})
-		in.Shares = p.split.Shares
-	}
-	if p.ignored == nil {
-		// A bypass explains the group's backends too.
-		p.ignored = p.split.Ignored
-	}
-	out, err := renderWithOwnPool(in, traits)
-	for _, r := range out.Routes {
-		r.Annotations = maps.Clone(annotations)
-		if traits.Has(profile.FindsPickerByRuleName) {
-			route.QualifyRuleNames(r)
-		}
-		p.routes = append(p.routes, r)
-	}
-	p.ignored = slices.Concat(out.Ignored, p.ignored)
-	if failing := checkPools(o, out.Routes); failing != nil {
-		return p, failing
-	}
-	return p, err
-}
-
-// renderWithOwnPool names the pool of a member that has no share with weight 0, if no other rule names it. A
-// gateway evaluates only the pools that a route names, and the member is not ready until it has.
-func renderWithOwnPool(in route.Input, traits profile.Trait) (route.Output, error) {
-	out, err := route.Render(in)
-	unnamed := in.Backend.IsPool() && !slices.ContainsFunc(route.Backends(out.Routes...), in.Backend.Is)
-	if !unnamed || len(in.Shares) == 0 || len(in.Shares) == route.MaxBackends || !in.Shares[0].IsPool() || traits.Has(profile.OnePickerPerRule) {
-		return out, err
-	}
-	in.Shares = append(slices.Clone(in.Shares), route.Share{Backend: in.Backend})
-	return route.Render(in)
-}
-
-// asMember is the service as its peers see it, with what its merged spec asks for.
-func (o *observed) asMember() group.Member {
-	self := group.Member{Name: o.service.Name}
-	if i := slices.IndexFunc(o.members, func(m group.Member) bool { return m.Name == self.Name }); i >= 0 {
-		self = o.members[i]
-	}
-	self.Claim, self.Private = o.claim(), false
-	return self
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/quartet-serving/quartet/internal/claims"
 	"github.com/quartet-serving/quartet/internal/driver"
@@ -44,9 +45,8 @@ type view struct {
 
 	visibility visibility.Decision
 	// held is zero if the service is stopped.
-	held held
-	// keepsScheduler is set while other members of its group send requests to a scheduler that its spec no longer has.
-	keepsScheduler bool
+	held    held
+	dropped droppedScheduler
 }
 
 func (r router) steps() driver.Steps[view, plan, llmstatus.Status] {
@@ -77,14 +77,14 @@ func (r router) observe(ctx context.Context, service *driver.Service) (v view, e
 	if v.seen.neighbours, err = r.services.neighbours(ctx, v.seen.service); err != nil {
 		return v, err
 	}
-	if v.keepsScheduler, err = r.droppedPoolInUse(ctx, v); err != nil {
-		return v, err
-	}
 	v.seen.scheduler.RolesOnly, v.seen.scheduler.Now, v.seen.scheduler.Preview = len(r.Namespaces) > 0, v.now, r.DryRun
 	if v.seen.scheduler.Budgets, err = rolling.ReadBudgets(ctx, service.Reader, service.Stored.GetNamespace()); err != nil {
 		return v, err
 	}
-	v.seen.scheduler.Pods, err = llm.ListPods(ctx, r.Watches, service.Stored)
+	if v.seen.scheduler.Pods, err = llm.ListPods(ctx, r.Watches, service.Stored); err != nil {
+		return v, err
+	}
+	v.dropped, err = r.observeDropped(ctx, v)
 	return v, err
 }
 
@@ -94,7 +94,7 @@ func renderView(v view) driver.Plan[plan] {
 		p = render(v.seen, v.now)
 	}
 	// The groups follow from the claims, in beforeWrite.
-	out := driver.Plan[plan]{RecheckAfter: children.Soonest(p.decision.RecheckAfter, p.scheduler.Rollout.RecheckAfter), Detail: p}
+	out := driver.Plan[plan]{RecheckAfter: children.Soonest(p.decision.RecheckAfter, p.scheduler.Rollout.RecheckAfter, p.trial.left, v.dropped.unused.left), Detail: p}
 	if v.seen != nil && v.seen.claim().Group != "" {
 		out.Finalizers = []string{finalizer}
 	}
@@ -119,6 +119,9 @@ func (r router) recordV1(ctx context.Context, v view, p *driver.Plan[plan]) erro
 func reportView(v view, p plan, done driver.Written) (r statusReport) {
 	withRecords := func(part *llmstatus.Status) statusReport {
 		part.Annotations = v.visibility.Record(p.verdict.Record(part.Annotations))
+		if v.dropped.unused.since != "" {
+			part.Annotations = labels.Merge(part.Annotations, labels.Set{unusedKey: v.dropped.unused.since})
+		}
 		return driver.LLMReport(llmstatus.Router, v.Stored, part)
 	}
 	switch {
@@ -141,7 +144,7 @@ func reportView(v view, p plan, done driver.Written) (r statusReport) {
 		// Unlike the router's other notes, one about authentication deserves a Warning.
 		r.EventReasons = map[string]string{llmstatus.RouterFieldsIgnored: llmstatus.FieldsIgnored}
 	}
-	r.Release, r.Poll = []string{keys.KServeFinalizer}, v.keepsScheduler
+	r.Release, r.Poll = []string{keys.KServeFinalizer}, v.dropped.named
 	if v.seen == nil || v.seen.claim().Group == "" {
 		r.Release = append(r.Release, finalizer)
 	}

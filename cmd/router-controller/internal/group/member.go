@@ -128,7 +128,7 @@ type Member struct {
 	Serving, PickerDown bool
 	// Holds means that its activator holds requests, even if its pods wait for a node.
 	Holds bool
-	// SkipsPool means that its share stays on its workload Service, because the edit that brings its pool is not applied.
+	// SkipsPool means that its share stays on its workload Service, because its own route has not moved to its pool.
 	SkipsPool bool
 	// Pool is empty without a scheduler. Managed is false for a pool of the user's own.
 	Pool     string
@@ -161,9 +161,11 @@ func MemberOf(service *unstructured.Unstructured) Member {
 	m.Serving = workloads.Primary != nil && (asleep || (serves(workloads.Primary) && serves(workloads.Prefill)))
 	m.PickerDown = !serves(workloads.Scheduler)
 	routed := status.IsTrue(stored.Conditions, llmstatus.RouterReady)
-	if last := m.lastBackend(stored); !routed && last != nil && failsOnly(stored, llmstatus.RouterLeaves, reasons.RoutingStays) {
+	last := m.lastBackend(stored)
+	m.SkipsPool = !routed && last != nil && m.Pool != "" && (last.Kind != route.KindPool || last.Name != m.Pool)
+	if !routed && last != nil && failsOnly(stored, llmstatus.RouterLeaves, reasons.RoutingStays) {
 		// Its route and its picker stay as they were, so it keeps the share that it had.
-		routed, m.SkipsPool = true, m.Pool != "" && (last.Kind != route.KindPool || last.Name != m.Pool)
+		routed = true
 		// Unless the picker has been deleted, and cannot be created again.
 		picker := status.Find(stored.Conditions, llmstatus.SchedulerWorkloadReady)
 		m.PickerDown = m.PickerDown || (last.Kind == route.KindPool && picker != nil && picker.Status != metav1.ConditionTrue && workloads.Scheduler == nil)

@@ -57,6 +57,19 @@ func Reshare(r *gatewayv1.HTTPRoute, members []Backend, shares []Share) {
 	}
 }
 
+// OwnBackends lists the backends of the rules that a service shares with no group.
+func OwnBackends(routes []*gatewayv1.HTTPRoute, s *llm.Service, shares []Share) []Backend {
+	own := &gatewayv1.HTTPRoute{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace}}
+	for _, r := range routes {
+		for _, rule := range r.Spec.Rules {
+			if len(shares) == 0 || isPrivate(rule, s) {
+				own.Spec.Rules = append(own.Spec.Rules, rule)
+			}
+		}
+	}
+	return Backends(own)
+}
+
 // isPrivate reports whether a rule is for requests that name the service itself.
 func isPrivate(rule gatewayv1.HTTPRouteRule, s *llm.Service) bool {
 	return slices.ContainsFunc(rule.Matches, func(m gatewayv1.HTTPRouteMatch) bool { return Under(Path(m), ServicePath(s)) })
