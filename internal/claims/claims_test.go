@@ -137,6 +137,19 @@ func TestAGroupHoldsTogether(t *testing.T) {
 	c.expect(canary)
 }
 
+func TestAMemberThatDropsItsRouteTakesNothingFromItsGroup(t *testing.T) {
+	c := newCluster(t)
+	older, other := c.add("a/older", "/x"), c.add("a/other", "/x")
+	older.share, other.share = "g", "g"
+	c.settle(older, other)
+	_, err := c.claim(Request{Service: older.Unstructured, Live: []client.Object{older.live}}, c.now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.reconcile(c.registry, other)
+	c.expect(other, "/x")
+}
+
 func TestABrokenSpecKeepsItsClaims(t *testing.T) {
 	c := newCluster(t)
 	first, second := c.create("a/x", "/x"), c.create("b/x", "/x")

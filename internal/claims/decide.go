@@ -82,8 +82,8 @@ func decide(x index, last *entry, req Request, addresses []Address, now time.Tim
 	d.next.stopped = d.next.stopped || (req.Keep && last.stopped)
 	if last.stored.addresses == "" {
 		d.inherited = creationTimes(req.Live)
-	} else if req.Keep {
-		// Routes that stay as they are still share with those that they shared with.
+	} else if req.Keep || (len(req.Wanted) == 0 && len(req.Live) > 0) {
+		// Routes that stay as they are, or are about to be deleted, still share with those that they shared with.
 		d.next.share, d.next.yields = last.share, last.yields
 	}
 	for _, a := range addresses {
