@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -109,6 +110,18 @@ var _ = Describe("A changing InferenceService", Label("isvc-controller"), func()
 		harness.Patch(service, `spec: {predictor: {`+withLogger+`}}`)
 		harness.AwaitRolledOut(service, 1)
 		traffic.ExpectLossless("adding and removing a transformer, and adding a logger")
+	})
+
+	It("loses no request to an edit just after the Service has moved to a logger's port", func(ctx SpecContext) {
+		service := serveClassic(harness.Namespace())
+		traffic := classicTraffic(ctx, service)
+		harness.Patch(service, `spec: {predictor: {`+withLogger+`}}`)
+		front := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: service.GetNamespace(), Name: "m-predictor"}}
+		Eventually(harness.Object(front)).Should(HaveField("Spec.Ports", ConsistOf(HaveField("TargetPort.IntVal", int32(9081)))))
+		harness.Patch(service, "spec: {predictor: {"+lightRuntime+"}}", "v2")
+		traffic.AwaitVersion("v2")
+		harness.AwaitRolledOut(service, 1)
+		traffic.ExpectLossless("an edit while a logger is added")
 	})
 
 	It("loses no request when a logger comes with no surge", func(ctx SpecContext) {

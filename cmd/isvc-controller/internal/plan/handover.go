@@ -45,6 +45,8 @@ type handover struct {
 	// From holds the template hashes of the old pods, and Template a hash of their pinned template.
 	From     []string `json:"from"`
 	Template string   `json:"template,omitempty"`
+	// Skipped holds the hashes of new pods that a further edit has made obsolete.
+	Skipped []string `json:"skipped,omitempty"`
 	// Ports are the Service's for the old pods, if the new ones need others.
 	Ports []corev1.ServicePort `json:"ports,omitempty"`
 	Began time.Time            `json:"began"`
@@ -100,7 +102,12 @@ func (s serving) handOver(want *appsv1.Deployment, service *corev1.Service, repl
 	} else if json.Unmarshal([]byte(live.Annotations[handoverAnnotation]), &h) != nil {
 		return
 	}
-	fresh := slices.DeleteFunc(slices.Clone(all), func(pod corev1.Pod) bool { return slices.Contains(h.From, pod.Labels[hashLabel]) })
+	old, fresh := withHash(all, h.From)
+	_, fresh = withHash(fresh, h.Skipped)
+	if !replacing && Restarts(live, want) && live.Spec.MinReadySeconds == holdSeconds {
+		// Kubernetes ends the new pods first, since they are not available, so the requests return to the old ones.
+		h.Skipped, fresh = hashesOf(fresh), nil
+	}
 	ready := health.ReadyPods(fresh)
 	// After another edit, a Service that selected one template's pods would be left with none.
 	edited := ready > 0 && (len(hashesOf(fresh)) > 1 || Restarts(live, want))
@@ -108,7 +115,7 @@ func (s serving) handOver(want *appsv1.Deployment, service *corev1.Service, repl
 	// An ordinary rolling update needs less room, but only if it can begin.
 	replicas := ptr.Deref(live.Spec.Replicas, 1)
 	cramped := lacksRoom(live, fresh) && (health.MaxUnavailable(want.Spec.Strategy, replicas) > 0 || (ready > 0 && now.Sub(h.Began) > roomWait))
-	if health.ReadyPods(all) == ready || edited || undone || cramped {
+	if health.ReadyPods(old) == 0 || edited || undone || cramped {
 		return
 	}
 
@@ -168,6 +175,18 @@ func surges(strategy appsv1.DeploymentStrategy) bool {
 func lacksRoom(d *appsv1.Deployment, pods []corev1.Pod) bool {
 	failure := health.DeploymentProblem(d, pods)
 	return failure != nil && reasons.LacksRoom(failure.Reason)
+}
+
+// withHash divides pods into those that have one of some template hashes, and the others.
+func withHash(pods []corev1.Pod, hashes []string) (with, others []corev1.Pod) {
+	for _, pod := range pods {
+		if slices.Contains(hashes, pod.Labels[hashLabel]) {
+			with = append(with, pod)
+		} else {
+			others = append(others, pod)
+		}
+	}
+	return with, others
 }
 
 func hashesOf(pods []corev1.Pod) []string {

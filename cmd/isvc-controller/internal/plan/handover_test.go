@@ -61,8 +61,16 @@ func TestHandover(t *testing.T) {
 		"an edit that mends failing pods keeps it going": {passes: []pass{
 			begin, {pods: "old old -bad -bad", edit: true, want: "holds"}, {pods: both, want: "holds new"},
 		}},
-		"an edit that would replace the selected pods ends it": {passes: []pass{
-			begin, {pods: both, want: "holds new"}, {pods: both, edit: true, want: "none"},
+		"an edit that would replace the selected pods brings the old ones back": {passes: []pass{
+			begin, {pods: both, want: "holds new"}, {pods: both, edit: true, want: "holds"}, {pods: both, want: "holds"},
+			{pods: "old old xnew xnew next next", want: "holds next"},
+		}},
+		"so does a return to the template of pods that were skipped": {passes: []pass{
+			begin, {pods: both, edit: true, want: "holds"}, {pods: "old old -next -next", edit: true, want: "holds"}, {pods: both, want: "holds new"},
+		}},
+		"an edit once the old pods are ending ends it": {passes: []pass{
+			begin, {pods: both, want: "holds new"}, {pods: both, want: "holds new"}, {after: drain, pods: both, want: "frees new"},
+			{pods: both, edit: true, want: "none"},
 		}},
 		"a lasting lack of room ends it": {passes: []pass{
 			begin, {after: roomWait, pods: "old old new ?new", want: "holds"}, {after: 1, pods: "old old new ?new", want: "none"},
