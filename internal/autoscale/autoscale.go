@@ -209,9 +209,12 @@ func (p *planner) workload(d decision) client.Object {
 }
 
 func (p *planner) route(inPath bool) {
+	live := children.Get[corev1.Service](p.owner.Children, p.Service)
+	// The pods of a workload that is being replaced may still serve, so an activator that cannot is no better.
+	tooEarly := live != nil && live.Spec.Selector[activation.Label] == "" && !p.state.activator.HasReadyPod
 	switch {
-	case p.public == nil, p.public == children.Get[corev1.Service](p.owner.Children, p.Service):
-	case inPath:
+	case p.public == nil, p.public == live:
+	case inPath && !tooEarly:
 		p.public.Spec.Selector = p.selector()
 	default:
 		p.public.Spec.Selector = p.Selector

@@ -177,6 +177,14 @@ var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 		m.change(ctx, "removing prefill", m.spec("v3"), "v3", 2)
 	})
 
+	It("loses no request when one edit adds prefill and scaling on requests", func(ctx SpecContext) {
+		m := newLightModel(1, 0)
+		harness.AwaitRolledOut(m.start(m.spec("v1")).service, 1)
+		scaled := m.withPrefill("v2").Spec("{replicas: null, scaling: {minReplicas: 1, maxReplicas: 2, requests: {}}}")
+		// The activator has two pods.
+		m.change(ctx, "adding prefill and an activator", scaled, "v2", 4)
+	})
+
 	It("loses no request from a Deployment to a LeaderWorkerSet and back", func(ctx SpecContext) {
 		awaitLWS()
 		m := newLightModel(1, 0)
