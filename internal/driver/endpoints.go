@@ -40,23 +40,41 @@ func watchEndpoints(watches *watch.Set, selector labels.Selector) *watch.Cache {
 	})
 }
 
-// slimSlice keeps the name of a slice's Service, and one empty endpoint if any serves. A terminating pod
-// counts, since a LeaderWorkerSet reports it as ready.
+// A listing is the best that a Service's slices have.
+type listing int
+
+const (
+	noPod listing = iota
+	terminatingPod
+	readyPod
+)
+
+func listingOf(e discoveryv1.Endpoint) listing {
+	switch {
+	case ptr.Deref(e.Conditions.Ready, true):
+		return readyPod
+	case ptr.Deref(e.Conditions.Serving, false):
+		return terminatingPod
+	}
+	return noPod
+}
+
+// slimSlice keeps the name of a slice's Service, and the conditions of its best endpoint.
 func slimSlice(item any) (any, error) {
 	slice, ok := item.(*discoveryv1.EndpointSlice)
 	if !ok {
 		return item, nil
 	}
-	slim := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{
+	best := discoveryv1.Endpoint{Conditions: discoveryv1.EndpointConditions{Ready: new(false)}}
+	for _, e := range slice.Endpoints {
+		if listingOf(e) > listingOf(best) {
+			best.Conditions = e.Conditions
+		}
+	}
+	return &discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{best}, ObjectMeta: metav1.ObjectMeta{
 		Namespace: slice.Namespace, Name: slice.Name, ResourceVersion: slice.ResourceVersion,
 		Labels: map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]},
-	}}
-	if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
-		return ptr.Deref(e.Conditions.Ready, true) || ptr.Deref(e.Conditions.Serving, false)
-	}) {
-		slim.Endpoints = make([]discoveryv1.Endpoint, 1)
-	}
-	return slim, nil
+	}}, nil
 }
 
 // awaitEndpoints returns the groups as they are, unless a Service is late. It then returns errLateEndpoints,
@@ -89,12 +107,12 @@ func upTo(groups []Group, last client.Object) (first []Group) {
 	return append(first, Keep(All, nil))
 }
 
-// listed says, for each Service that has slices, whether they list a pod that serves.
-func (d *Driver[S]) listed(live children.Set) map[string]bool {
-	listed := map[string]bool{}
+// listed has an entry for each Service that has slices.
+func (d *Driver[S]) listed(live children.Set) map[string]listing {
+	listed := map[string]listing{}
 	for _, service := range children.All[*corev1.Service](live) {
 		for _, slice := range d.endpoints.Owned(client.ObjectKeyFromObject(service)) {
-			listed[service.Name] = listed[service.Name] || len(slice.(*discoveryv1.EndpointSlice).Endpoints) > 0
+			listed[service.Name] = max(listed[service.Name], listingOf(slice.(*discoveryv1.EndpointSlice).Endpoints[0]))
 		}
 	}
 	return listed
@@ -102,13 +120,14 @@ func (d *Driver[S]) listed(live children.Set) map[string]bool {
 
 // lateServices returns the planned and the other live Services that select a workload with a ready pod, and
 // whose slices list none. Where no Service has a slice, nothing may ever make one, so none is late.
-func lateServices(live, planned []client.Object, listed map[string]bool) (late []*corev1.Service) {
+func lateServices(live, planned []client.Object, listed map[string]listing) (late []*corev1.Service) {
 	for i, child := range slices.Concat(planned, live) {
 		service, ok := child.(*corev1.Service)
 		if !ok || len(listed) == 0 || (i >= len(planned) && Find(planned, service) != nil) {
 			continue
 		}
-		if !listed[service.Name] && slices.ContainsFunc(live, func(w client.Object) bool { return hasReadyPod(w) && selects(service, w) }) {
+		has := listed[service.Name]
+		if has < readyPod && slices.ContainsFunc(live, func(w client.Object) bool { return expected(w) > has && selects(service, w) }) {
 			late = append(late, service)
 		}
 	}
@@ -121,12 +140,14 @@ func selects(service *corev1.Service, workload client.Object) bool {
 	return pod[activation.Label] == selector[activation.Label] && labels.SelectorFromValidatedSet(selector).Matches(pod)
 }
 
-func hasReadyPod(child client.Object) bool {
-	switch workload := child.(type) {
-	case *appsv1.Deployment:
-		return health.Deployment(workload, health.Independent).HasReadyPod
-	case *lwsv1.LeaderWorkerSet:
-		return health.LeaderWorkerSet(workload, nil, nil).HasReadyPod
+// expected is what a workload's status promises. It is noPod for any other child.
+func expected(child client.Object) listing {
+	if d, ok := child.(*appsv1.Deployment); ok && health.Deployment(d, health.Independent).HasReadyPod {
+		return readyPod
 	}
-	return false
+	if set, ok := child.(*lwsv1.LeaderWorkerSet); ok && health.LeaderWorkerSet(set, nil, nil).HasReadyPod {
+		// It counts a terminating leader as ready.
+		return terminatingPod
+	}
+	return noPod
 }

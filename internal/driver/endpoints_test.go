@@ -8,6 +8,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/internal/activation"
 )
@@ -24,44 +25,49 @@ func TestWhichServicesAreLate(t *testing.T) {
 		s.Spec.Selector = selector
 		return s
 	}
+	group := &lwsv1.LeaderWorkerSet{Status: lwsv1.LeaderWorkerSetStatus{ReadyReplicas: 1}}
+	group.Spec.LeaderWorkerTemplate.WorkerTemplate.Labels = model
 	a, b := service("a", model), service("b", model)
 	for name, tc := range map[string]struct {
 		live, planned []client.Object
-		listed        map[string]bool
+		listed        map[string]listing
 		late          bool
 	}{
-		"a ready pod that is not listed": {live: []client.Object{a, workload(1, model)}, listed: map[string]bool{"a": false}, late: true},
-		"one that is":                    {live: []client.Object{a, workload(1, model)}, listed: map[string]bool{"a": true}},
-		"a pod that is not ready":        {live: []client.Object{a, workload(0, model)}, listed: map[string]bool{"a": false}},
-		"another workload's pod":         {live: []client.Object{a, workload(1, labels.Set{"app": "n"})}, listed: map[string]bool{"a": false}},
+		"a ready pod that is not listed": {live: []client.Object{a, workload(1, model)}, listed: map[string]listing{"a": noPod}, late: true},
+		"one that is":                    {live: []client.Object{a, workload(1, model)}, listed: map[string]listing{"a": readyPod}},
+		"a pod that is not ready":        {live: []client.Object{a, workload(0, model)}, listed: map[string]listing{"a": noPod}},
+		"another workload's pod":         {live: []client.Object{a, workload(1, labels.Set{"app": "n"})}, listed: map[string]listing{"a": noPod}},
+		"an earlier pod that terminates": {live: []client.Object{a, workload(1, model)}, listed: map[string]listing{"a": terminatingPod}, late: true},
+		"a leader that terminates":       {live: []client.Object{a, group}, listed: map[string]listing{"a": terminatingPod}},
 		"a cluster that makes no slices": {live: []client.Object{a, workload(1, model)}, planned: []client.Object{a, b}},
 		"a new Service for a ready pod": {
-			live: []client.Object{a, workload(1, model)}, planned: []client.Object{a, b}, listed: map[string]bool{"a": true}, late: true,
+			live: []client.Object{a, workload(1, model)}, planned: []client.Object{a, b}, listed: map[string]listing{"a": readyPod}, late: true,
 		},
 		"a selector that moves from an unready activator to a ready pod": {
 			live: []client.Object{service("a", activator), workload(0, activator), workload(1, model)}, planned: []client.Object{a},
-			listed: map[string]bool{"a": false}, late: true,
+			listed: map[string]listing{"a": noPod}, late: true,
 		},
 		"an activator that has just been given a pool's labels": {
-			live: []client.Object{a, workload(1, labels.Merge(model, activator))}, listed: map[string]bool{"a": false},
+			live: []client.Object{a, workload(1, labels.Merge(model, activator))}, listed: map[string]listing{"a": noPod},
 		},
 	} {
 		same(t, name, tc.late, lateServices(tc.live, tc.planned, tc.listed) != nil)
 	}
 }
 
-func TestASliceCountsIfAnEndpointServes(t *testing.T) {
+func TestASliceKeepsItsBestEndpoint(t *testing.T) {
+	starting := discoveryv1.Endpoint{Conditions: discoveryv1.EndpointConditions{Ready: new(false)}}
 	for name, tc := range map[string]struct {
 		conditions discoveryv1.EndpointConditions
-		want       int
+		want       listing
 	}{
-		"unknown":     {want: 1},
+		"unknown":     {want: readyPod},
 		"starting":    {conditions: discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false)}},
-		"terminating": {conditions: discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true)}, want: 1},
+		"terminating": {conditions: discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true)}, want: terminatingPod},
 	} {
-		slim, err := slimSlice(&discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{{Conditions: tc.conditions}, {Conditions: tc.conditions}}})
+		slim, err := slimSlice(&discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{starting, {Conditions: tc.conditions}, starting}})
 		must(t, err)
-		same(t, name, tc.want, len(slim.(*discoveryv1.EndpointSlice).Endpoints))
+		same(t, name, tc.want, listingOf(slim.(*discoveryv1.EndpointSlice).Endpoints[0]))
 	}
 }
 
