@@ -84,6 +84,8 @@ var _ = Describe("Changing a running vLLM behind Istio", Label(stack.LLMD), Orde
 	})
 })
 
+const smallScheduler = "{template: {containers: [{name: main, args: [--refresh-metrics-interval=500ms], resources: {requests: {cpu: 10m, memory: 128Mi}}}]}}"
+
 var _ = Describe("Changing a running light server behind llm-d and Istio", Label(stack.LLMD), func() {
 	It("loses no request while prefill comes and goes", func(ctx SpecContext) {
 		m := newLightModel(1, 0)
@@ -108,10 +110,9 @@ var _ = Describe("Changing a running light server behind llm-d and Istio", Label
 			Eventually(log.next).WithArguments(ctx).Should(And(Not(BeEmpty()), HaveEach(HaveField("Picked", picked))))
 			traffic.ExpectLossless(what)
 		}
-		const small = "{template: {containers: [{name: main, resources: {requests: {cpu: 10m, memory: 128Mi}}}]}}"
 		// The second time, the service is known to be on the v1 pool.
 		for _, nth := range []string{"first", "second"} {
-			change("adding a scheduler for the "+nth+" time", small, 2, Not(BeEmpty()))
+			change("adding a scheduler for the "+nth+" time", smallScheduler, 2, Not(BeEmpty()))
 			// This answer outlasts the pool and the picker's Deployment.
 			long := sleeper{service: m.service, url: harness.URL(m.service), client: patient}.askLater(ctx, 1500)
 			change("removing it", "null", 1, BeEmpty())

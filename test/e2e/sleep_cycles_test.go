@@ -3,14 +3,10 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -64,16 +60,14 @@ func (t *tally) cycle(ctx context.Context, s sleeper, random *rand.Rand, cycles 
 // runCycles shares the cycles among services that run side by side, and expects no failure.
 func runCycles(ctx context.Context, what string, cycles int, sleepers ...sleeper) {
 	GinkgoHelper()
-	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "1"), 10, 64)
-	Expect(err).NotTo(HaveOccurred(), "SEED must be a number")
-	t := &tally{sent: map[string]int{}}
+	seed, t := harness.Seed(), &tally{sent: map[string]int{}}
 	var all errgroup.Group
 	for i, s := range sleepers {
 		all.Go(func() error {
 			return t.cycle(ctx, s, rand.New(rand.NewPCG(seed, uint64(i))), (cycles+len(sleepers)-1)/len(sleepers))
 		})
 	}
-	err = all.Wait()
+	err := all.Wait()
 	sent := 0
 	for _, n := range t.sent {
 		sent += n
@@ -114,15 +108,8 @@ var _ = Describe("Scaling on requests", Label(needs.Whole), func() {
 	})
 })
 
-// longRun names the specs that run only if FOCUS has these words.
-const longRun = "The long run of sleep"
-
-var _ = Describe(longRun, Label(needs.Whole), func() {
-	BeforeEach(func() {
-		if suite, _ := GinkgoConfiguration(); !strings.Contains(strings.Join(suite.FocusStrings, " "), longRun) {
-			Skip("run it with FOCUS='" + longRun + "'")
-		}
-	})
+var _ = Describe("The long run of sleep", Label(needs.Whole), func() {
+	BeforeEach(harness.SkipUnlessNamed)
 
 	It("loses no request in 100 cycles", func(ctx SpecContext) {
 		// A cycle is mostly waiting, so two sets of services halve the time.
