@@ -84,6 +84,9 @@ func (e *engine) predecessors(w workload) []*predecessor {
 	if IsKeeper(w.object()) {
 		// Its status shows the pods only once it has adopted them.
 		p.ready = health.ReadyPods(p.pods)
+	} else if _, groups := w.(groupSet); groups && slices.ContainsFunc(leadersOf(p.pods), terminating) {
+		// A LeaderWorkerSet counts a group as ready while its leader terminates, and gateways do not.
+		p.ready = min(p.ready, health.ReadyPods(leadersOf(p.pods)))
 	}
 	marked := progressOf(w)
 	kept := marked != nil && marked.Replicas != nil && marked.Since.IsZero()
@@ -92,6 +95,11 @@ func (e *engine) predecessors(w workload) []*predecessor {
 	}
 	e.plan.Replacing = true
 	return []*predecessor{p}
+}
+
+// leadersOf returns a copy of the pods that take requests. In a Deployment, all do.
+func leadersOf(pods []corev1.Pod) []corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return cmp.Or(pod.Labels[lwsv1.WorkerIndexLabelKey], "0") != "0" })
 }
 
 // OriginalReplicas is how many a workload had before a rollout scaled it down.
@@ -372,9 +380,9 @@ func (u *unit) servingLabels() map[string]string {
 		pods, mixed = u.old[i].pods, true
 	}
 	common := maps.Clone(podspec.Serving(front).Labels)
-	for _, pod := range pods {
+	for _, pod := range leadersOf(pods) {
 		// A LeaderWorkerSet has no selector, so even the labels that a Service selects by can change in place.
-		if mixed && !terminating(pod) && cmp.Or(pod.Labels[lwsv1.WorkerIndexLabelKey], "0") == "0" {
+		if mixed && !terminating(pod) {
 			maps.DeleteFunc(common, func(key, value string) bool { return pod.Labels[key] != value })
 		}
 	}

@@ -268,6 +268,17 @@ func TestAParkedWorkloadKeepsItsSizeWhenItsPredecessorIsDeleted(t *testing.T) {
 	g.Expect(progressOf(wrap(in.Workloads[0].Want))).To(HaveField("Replicas", BeNil()))
 }
 
+func TestAGroupWhoseLeaderTerminatesGetsNoRequests(t *testing.T) {
+	g, w := NewWithT(t), newWorld(2, spec{replicas: 1, arg: "a", groups: true}, nil)
+	w.edit(func(s *spec) { s.groups = false })
+	for deleted, front := range map[*metav1.Time]OmegaMatcher{nil: HaveField("GetName()", "groups"), {}: BeNil()} {
+		in := w.input()
+		in.Pods[0].DeletionTimestamp = deleted
+		Decide(in)
+		g.Expect(in.Workloads[0].Result.Front).To(front)
+	}
+}
+
 func TestAPodBehindAGateIsWaitedForUntilTheDeadline(t *testing.T) {
 	g, w := NewWithT(t), newWorld(2, spec{replicas: 1, arg: "a"}, nil)
 	w.edit(arg(hangArg))
