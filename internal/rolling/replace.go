@@ -84,14 +84,15 @@ func (e *engine) predecessors(w workload) []*predecessor {
 	if IsKeeper(w.object()) {
 		// Its status shows the pods only once it has adopted them.
 		p.ready = health.ReadyPods(p.pods)
-	} else if _, groups := w.(groupSet); groups && slices.ContainsFunc(leadersOf(p.pods), terminating) {
-		// A LeaderWorkerSet counts a group as ready while its leader terminates, and gateways do not.
-		p.ready = min(p.ready, health.ReadyPods(leadersOf(p.pods)))
 	}
 	marked := progressOf(w)
 	kept := marked != nil && marked.Replicas != nil && marked.Since.IsZero()
 	if w.GetDeletionTimestamp() != nil || (p.ready == 0 && !kept) {
 		return nil
+	}
+	if _, groups := w.(groupSet); groups && slices.ContainsFunc(leadersOf(p.pods), terminating) {
+		// A LeaderWorkerSet counts a group as ready while its leader terminates, and gateways do not.
+		p.ready = min(p.ready, health.ReadyPods(leadersOf(p.pods)))
 	}
 	e.plan.Replacing = true
 	return []*predecessor{p}

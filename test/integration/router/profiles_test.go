@@ -12,9 +12,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/shared/llm"
-	"github.com/quartet-serving/quartet/shared/llmstatus"
 	"github.com/quartet-serving/quartet/shared/pool"
-	"github.com/quartet-serving/quartet/shared/status"
 	"github.com/quartet-serving/quartet/shared/watch"
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/testenv"
@@ -179,45 +177,52 @@ var _ = Describe("A gateway's profile", Ordered, Label("profiles"), func() {
 		Eventually(backend).Should(Equal("chat-inference-pool"))
 	})
 
-	// serveWithScheduler adds a scheduler to a model that serves, and waits until the route names its pool.
-	serveWithScheduler := func(controller, scheduler string) {
+	serveWithoutScheduler := func(controller string) {
 		GinkgoHelper()
 		attach(controller, fixture.LLMService(ns, "chat"))
 		e.MarkAvailable(fixture.Deployment.Named(ns, "chat-kserve"))
 		e.Accept(route())
 		e.AwaitCondition(chat, "Ready", "True", "")
-		e.Patch(chat, "spec: {router: {scheduler: %s}}", scheduler)
-		if controller == istio {
-			pickerComesUp()
-		}
-		Eventually(func() string { return pool.RouteGroup(chat, route()) }).Should(Equal(llm.PoolGroupV1))
 	}
-	// Past this, only the gateway's answer or the picker keeps a pool on trial.
-	const pastPatience = 6 * time.Second
+	// patience is the time that a gateway gets to act on a route.
+	const patience = 5 * time.Second
 
 	DescribeTable("gives a gateway time to prepare a new pool before requests move, and to leave it before it goes", func(controller string) {
-		serveWithScheduler(controller, "{}")
-		Expect(backend()).To(Equal("chat-kserve-workload-svc"))
-		e.AwaitCondition(chat, "InferencePoolReady", "False", "WaitingForGateway", "time to prepare")
+		serveWithoutScheduler(controller)
+		routes, began := e.Record(routeOf(chat)), time.Now()
+		e.Patch(chat, "spec: {router: {scheduler: {}}}")
+		pickerComesUp()
 		Eventually(backend).Should(Equal("chat-inference-pool"))
-		Expect(route().Spec.Rules).NotTo(ContainElement(HaveField("Matches", ContainElement(HaveField("Path.Value", HaveValue(HaveSuffix("trial")))))))
+		Expect(time.Since(began)).To(BeNumerically(">=", patience))
+		onTrial := WithTransform(testenv.As[gatewayv1.HTTPRoute], HaveField("Spec.Rules", ContainElement(And(
+			HaveField("Matches", ConsistOf(HaveField("Path.Value", HaveValue(HaveSuffix("/pool-trial"))))),
+			HaveField("BackendRefs", ConsistOf(HaveField("Name", BeEquivalentTo("chat-inference-pool")))),
+		))))
+		Eventually(routes.Versions).Should(ContainElement(onTrial))
+		Expect(e.Object(routeOf(chat))()).NotTo(onTrial)
 
+		began = time.Now()
 		e.Patch(chat, "spec: {router: {scheduler: null}}")
 		Eventually(backend).Should(Equal("chat-kserve-workload-svc"))
-		Eventually(e.Object(chat)).Should(WithTransform(status.Of[llmstatus.Status], HaveField("Annotations", HaveKey(HaveSuffix("pool-unused-since")))))
-		Expect(e.Exists(picker()) && e.Exists(poolOf(chat))).To(BeTrue())
-		router.Restart()
+		Eventually(func() bool { return e.Exists(picker()) && e.Exists(poolOf(chat)) }).Should(BeFalse())
+		Expect(time.Since(began)).To(BeNumerically(">=", patience))
 		e.AwaitGone(picker(), poolOf(chat))
 	},
 		Entry("on Istio", istio),
 		Entry("on an unknown gateway", "example.com/other"),
 	)
 
-	It("sends no request to a new pool that the gateway rejects", func() {
-		serveWithScheduler(istio, "{}")
+	It("sends no request to a new pool that fails closed and has no ready picker, or that the gateway rejects", func() {
+		serveWithoutScheduler("example.com/other")
+		e.Patch(chat, "spec: {router: {scheduler: {pool: {spec: {endpointPickerRef: {name: chat-epp-service, failureMode: FailClose}}}}}}")
+		e.AwaitCondition(chat, "InferencePoolReady", "False", "WaitingForGateway", "time to prepare")
+		Consistently(backend).WithTimeout(patience + time.Second).Should(Equal("chat-kserve-workload-svc"))
+
 		e.Refuse(route(), testenv.Refusal{Reason: "InvalidKind"})
 		e.AwaitCondition(chat, "InferencePoolReady", "False", "InferencePoolsUnsupported")
-		Consistently(backend).WithTimeout(pastPatience).Should(Equal("chat-kserve-workload-svc"))
+		pickerComesUp()
+		settle()
+		Expect(backend()).To(Equal("chat-kserve-workload-svc"))
 		Expect(e.AwaitCondition(chat, "HTTPRoutesReady", "True", "").ObservedGeneration).To(Equal(chat.GetGeneration()))
 
 		By("nor while it has not reported on an edit")
@@ -228,13 +233,6 @@ var _ = Describe("A gateway's profile", Ordered, Label("profiles"), func() {
 		Expect(backend()).To(Equal("chat-kserve-workload-svc"))
 
 		e.Accept(route())
-		Eventually(backend).Should(Equal("chat-inference-pool"))
-	})
-
-	It("sends no request to a new pool that fails closed, until its picker is ready", func() {
-		serveWithScheduler("example.com/other", "{pool: {spec: {endpointPickerRef: {name: chat-epp-service, failureMode: FailClose}}}}")
-		Consistently(backend).WithTimeout(pastPatience).Should(Equal("chat-kserve-workload-svc"))
-		pickerComesUp()
 		Eventually(backend).Should(Equal("chat-inference-pool"))
 	})
 

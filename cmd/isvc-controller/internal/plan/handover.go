@@ -45,8 +45,9 @@ type handover struct {
 	// From holds the template hashes of the old pods, and Template a hash of their pinned template.
 	From     []string `json:"from"`
 	Template string   `json:"template,omitempty"`
-	// Skipped holds the hashes of new pods that a further edit has made obsolete.
-	Skipped []string `json:"skipped,omitempty"`
+	// Skipped holds the hashes of new pods that a further edit has made obsolete, and Edited is when.
+	Skipped []string  `json:"skipped,omitempty"`
+	Edited  time.Time `json:"edited,omitzero"`
 	// Ports are the Service's for the old pods, if the new ones need others.
 	Ports []corev1.ServicePort `json:"ports,omitempty"`
 	Began time.Time            `json:"began"`
@@ -103,10 +104,13 @@ func (s serving) handOver(want *appsv1.Deployment, service *corev1.Service, repl
 		return
 	}
 	old, fresh := withHash(all, h.From)
-	_, fresh = withHash(fresh, h.Skipped)
+	// Such pods end at once, unless the API server stored the same template for that edit.
+	if now.Sub(h.Edited) < drain {
+		_, fresh = withHash(fresh, h.Skipped)
+	}
 	if !replacing && Restarts(live, want) && live.Spec.MinReadySeconds == holdSeconds {
 		// Kubernetes ends the new pods first, since they are not available, so the requests return to the old ones.
-		h.Skipped, fresh = hashesOf(fresh), nil
+		h.Skipped, h.Edited, fresh = hashesOf(fresh), now, nil
 	}
 	ready := health.ReadyPods(fresh)
 	// After another edit, a Service that selected one template's pods would be left with none.

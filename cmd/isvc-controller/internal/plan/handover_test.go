@@ -68,6 +68,9 @@ func TestHandover(t *testing.T) {
 		"so does a return to the template of pods that were skipped": {passes: []pass{
 			begin, {pods: both, edit: true, want: "holds"}, {pods: "old old -next -next", edit: true, want: "holds"}, {pods: both, want: "holds new"},
 		}},
+		"an edit that replaces no pod only delays it": {passes: []pass{
+			begin, {pods: both, edit: true, want: "holds"}, {after: drain, pods: both, want: "holds new"},
+		}},
 		"an edit once the old pods are ending ends it": {passes: []pass{
 			begin, {pods: both, want: "holds new"}, {pods: both, want: "holds new"}, {after: drain, pods: both, want: "frees new"},
 			{pods: both, edit: true, want: "none"},

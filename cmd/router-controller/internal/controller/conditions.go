@@ -191,7 +191,7 @@ func (o outcome) poolReady() []api.Condition {
 		return conditionFromProblem(ready, o.noPool(consulted))
 	case hasRoute(s) && len(o.routesNow) == 0:
 		return conditionFromProblem(ready, problem.Of(reasons.WaitingForGateway, "No route leads to InferencePool %s yet", s.PoolName()))
-	case apiGroup == "":
+	case apiGroup == "" && o.trial.since == "":
 		// Gateways report only on the pools that a route names, so there is nothing to wait for.
 		return conditionFromProblem(ready, nil)
 	}

@@ -109,6 +109,9 @@ func (o outcome) status() *llmstatus.Status {
 		}
 		st.Conditions = append(st.Conditions, conditions...)
 		st.Annotations[group.ClaimKey] = o.claim().String()
+		if o.trial.since != "" {
+			st.Annotations[group.TrialKey] = "true"
+		}
 	}
 	if router.Gateways != nil || router.Scheduler != nil || router.Group != nil {
 		st.Router = &router

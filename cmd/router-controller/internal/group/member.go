@@ -33,6 +33,9 @@ import (
 // ClaimKey is where status.annotations holds a member's Claim, as JSON. It outlives a stop.
 const ClaimKey = llmstatus.RouterKeys + "group"
 
+// TrialKey is in a member's status.annotations while its route names its pool only on trial.
+const TrialKey = llmstatus.RouterKeys + "pool-trial"
+
 // Claim is what a service asks of the gateway's shared names.
 type Claim struct {
 	// Group is empty outside a group.
@@ -161,11 +164,10 @@ func MemberOf(service *unstructured.Unstructured) Member {
 	m.Serving = workloads.Primary != nil && (asleep || (serves(workloads.Primary) && serves(workloads.Prefill)))
 	m.PickerDown = !serves(workloads.Scheduler)
 	routed := status.IsTrue(stored.Conditions, llmstatus.RouterReady)
-	last := m.lastBackend(stored)
-	m.SkipsPool = !routed && last != nil && m.Pool != "" && (last.Kind != route.KindPool || last.Name != m.Pool)
-	if !routed && last != nil && failsOnly(stored, llmstatus.RouterLeaves, reasons.RoutingStays) {
+	m.SkipsPool = stored.Annotations[TrialKey] != ""
+	if last := m.lastBackend(stored); !routed && last != nil && failsOnly(stored, llmstatus.RouterLeaves, reasons.RoutingStays) {
 		// Its route and its picker stay as they were, so it keeps the share that it had.
-		routed = true
+		routed, m.SkipsPool = true, m.Pool != "" && (last.Kind != route.KindPool || last.Name != m.Pool)
 		// Unless the picker has been deleted, and cannot be created again.
 		picker := status.Find(stored.Conditions, llmstatus.SchedulerWorkloadReady)
 		m.PickerDown = m.PickerDown || (last.Kind == route.KindPool && picker != nil && picker.Status != metav1.ConditionTrue && workloads.Scheduler == nil)

@@ -109,6 +109,16 @@ func TestAMemberThatWaitsForANodeKeepsItsShareBesideOneWithNoWeight(t *testing.T
 	}
 }
 
+func TestPeersSendNoRequestsToAPoolOnTrial(t *testing.T) {
+	for annotations, want := range map[string]string{"": route.KindPool, TrialKey + `: "true"`: route.KindService} {
+		m := MemberOf(service().Spec("router: {route: {group: g, weight: 1}}").
+			Merge("status: {annotations: {%s}, workloads: {primary: {readyReplicas: 1}}, router: {scheduler: {inferencePool: {name: p}}}}", annotations).Obj())
+		if shares := sharesIn(Member{Name: "loading", Claim: m.Claim}, []Member{m}, false); len(shares) != 1 || shares[0].Kind != want {
+			t.Errorf("with the annotations {%s}, the shares are %v, want one on a %s", annotations, shares, want)
+		}
+	}
+}
+
 func TestDeparted(t *testing.T) {
 	pool := func(name string) route.Backend { return route.Backend{Kind: route.KindPool, Name: name} }
 	listed := &v1alpha2.GroupStatus{Members: []v1alpha2.GroupMember{{Name: "b", BackendRef: &v1alpha2.BackendReference{Kind: route.KindPool, Name: "p"}}}}
