@@ -179,7 +179,7 @@ var _ = Describe("A gateway's profile", Ordered, Label("profiles"), func() {
 
 	serveWithoutScheduler := func(controller string) {
 		GinkgoHelper()
-		attach(controller, fixture.LLMService(ns, "chat"))
+		attach(controller, fixture.LLMService(ns, "chat").Annotation("quartet.serving.kserve.io/gateway-policies", "false"))
 		e.MarkAvailable(fixture.Deployment.Named(ns, "chat-kserve"))
 		e.Accept(route())
 		e.AwaitCondition(chat, "Ready", "True", "")
