@@ -23,7 +23,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/watch"
 )
 
-// Gateways learn of pods from EndpointSlices, and a workload often reports its first ready pod a second before
+// Gateways learn of pods from EndpointSlices, and a workload can report its first ready pod a second before
 // they list it. A route that moved in between would lose requests, and Ready would be untrue. The driver
 // therefore puts a service's writes and status off until the slices have caught up, for at most maxEndpointWait.
 //

@@ -11,6 +11,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
+	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/names"
 )
@@ -45,16 +46,11 @@ func (r *renderer) retire() {
 	r.retiring = true
 	inUse := (len(routes) > 0 && !r.routesWork()) || slices.ContainsFunc(leaving, r.stillServes)
 	if !inUse {
-		since, err := time.Parse(time.RFC3339Nano, r.Previous.Annotations[RetiringKey])
-		if err != nil || since.After(r.Now) {
-			since = r.Now
-		}
-		r.RetiringSince = since.UTC().Format(time.RFC3339Nano)
-		left := since.Add(retireAfter).Sub(r.Now)
-		if left <= 0 {
+		wait := driver.GraceSince(r.Previous.Annotations[RetiringKey], retireAfter, r.Now)
+		if r.RetiringSince = wait.Since; wait.Left == 0 {
 			return
 		}
-		r.RecheckAfter = children.Soonest(r.RecheckAfter, left)
+		r.RecheckAfter = children.Soonest(r.RecheckAfter, wait.Left)
 	}
 	r.add(routes...)
 	r.keep(func(child client.Object) bool {

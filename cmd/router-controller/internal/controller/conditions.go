@@ -191,7 +191,7 @@ func (o outcome) poolReady() []api.Condition {
 		return conditionFromProblem(ready, o.noPool(consulted))
 	case hasRoute(s) && len(o.routesNow) == 0:
 		return conditionFromProblem(ready, problem.Of(reasons.WaitingForGateway, "No route leads to InferencePool %s yet", s.PoolName()))
-	case apiGroup == "" && o.trial.since == "":
+	case apiGroup == "" && o.trial.Since == "":
 		// Gateways report only on the pools that a route names, so there is nothing to wait for.
 		return conditionFromProblem(ready, nil)
 	}
@@ -228,7 +228,7 @@ func (o outcome) poolAccepted(parents []inferencev1.ParentStatus, generation int
 	}
 	trust := o.config.Ingress.TrustResolvedRoute
 	switch {
-	case o.trial.since != "" && f.State != readiness.Rejected:
+	case o.trial.Since != "" && f.State != readiness.Rejected:
 		f = readiness.Finding{State: readiness.Silent, Message: fmt.Sprintf("Requests move to InferencePool %s once the gateway has had time to prepare it", reported.Key.Name)}
 	case f.State != readiness.Silent:
 	case resolved.State == readiness.Ready && trust, resolved.State == readiness.Lagging:

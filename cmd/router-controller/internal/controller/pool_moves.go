@@ -14,6 +14,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/readiness"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/route"
 	"github.com/quartet-serving/quartet/cmd/router-controller/internal/scheduler"
+	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/llmstatus"
@@ -31,43 +32,27 @@ const (
 	unusedKey = llmstatus.RouterKeys + "pool-unused-since"
 )
 
-// grace is the time that a gateway gets to act on a change. It is zero if there is no such wait.
-type grace struct {
-	// since is in RFC 3339, for the record.
-	since string
-	left  time.Duration
-}
-
-// graceSince continues a recorded wait, or begins one.
-func graceSince(record string, now time.Time) grace {
-	since, err := time.Parse(time.RFC3339Nano, record)
-	if err != nil || since.After(now) {
-		since = now
-	}
-	return grace{since.UTC().Format(time.RFC3339Nano), max(since.Add(gatewayPatience).Sub(now), 0)}
-}
-
 // poolTrial is not zero while a route that serves must stay on the workload Service, and name the pool only on
 // trial. A gateway evaluates a pool once a route names it. Until then it may have no endpoints for the pool, or
 // turn out to reject that version of it, and the rules that lead there fail their requests.
-func poolTrial(o *observed, apiGroup string, now time.Time) grace {
+func poolTrial(o *observed, apiGroup string, now time.Time) driver.Grace {
 	s, live := o.service, mainRoute(o.live, o.service.Name)
 	if live == nil {
-		return grace{}
+		return driver.Grace{}
 	}
 	record, named := live.Annotations[trialAnnotation], o.poolGroupIn([]*gatewayv1.HTTPRoute{live})
 	switch {
 	case record == "" && (named != "" || !o.hasRequestsToLose()):
-		return grace{}
+		return driver.Grace{}
 	case named != "" && named != apiGroup:
 		record = ""
 	}
-	trial := graceSince(record, now)
+	trial := driver.GraceSince(record, gatewayPatience, now)
 	needsPicker := s.ManagesScheduler() && pool.V1(s).Spec.EndpointPickerRef.FailureMode != inferencev1.EndpointPickerFailOpen
-	if trial.left > 0 || o.rejectsPool(live, apiGroup) || (needsPicker && !scheduler.Available(s, o.live)) {
+	if trial.Left > 0 || o.rejectsPool(live, apiGroup) || (needsPicker && !scheduler.Available(s, o.live)) {
 		return trial
 	}
-	return grace{}
+	return driver.Grace{}
 }
 
 // hasRequestsToLose is false in a dry run, which must show what an edit leads to.
@@ -78,6 +63,7 @@ func (o *observed) hasRequestsToLose() bool {
 
 // rejectsPool reports whether a gateway rejects the pool, or did so when it last reported on the route.
 func (o *observed) rejectsPool(live *gatewayv1.HTTPRoute, apiGroup string) bool {
+	// With no generation, every report counts as current.
 	last := live.DeepCopy()
 	last.Generation = 0
 	parents, generation, _ := o.pools.Parents(apiGroup)
@@ -91,13 +77,13 @@ type droppedScheduler struct {
 	// named is set while a managed route names its pool. The other members of a group learn of the edit only from its status.
 	named bool
 	// unused is when a gateway may still send requests to the picker, since it has not applied the routes.
-	unused grace
+	unused driver.Grace
 	// draining is set until the last picker has exited. Envoy cuts the answers that pass through it if its Service or policy goes.
 	draining bool
 }
 
 func (d droppedScheduler) keeps(child client.Object) bool {
-	if d.named || d.unused.left > 0 {
+	if d.named || d.unused.Left > 0 {
 		return !isRoute(child)
 	}
 	_, isService := child.(*corev1.Service)
@@ -121,7 +107,7 @@ func (r router) observeDropped(ctx context.Context, v view) (d droppedScheduler,
 	senders, _, err := r.senders(ctx, v.Stored, func([]group.Member) []route.Backend { return []route.Backend{backend} })
 	serves = serves && s.PoolRef() != live.Name
 	if d.named = len(senders) > 0 || (serves && slices.ContainsFunc(route.Backends(own...), backend.Is)); serves && !d.named {
-		d.unused = graceSince(s.Status.Annotations[unusedKey], v.now)
+		d.unused = driver.GraceSince(s.Status.Annotations[unusedKey], gatewayPatience, v.now)
 	}
 	return d, err
 }

@@ -44,7 +44,7 @@ type plan struct {
 	schedulerErr error
 
 	decision pool.Decision
-	trial    grace
+	trial    driver.Grace
 	split    group.Split
 	ignored  []string
 }

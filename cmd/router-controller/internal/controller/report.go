@@ -109,7 +109,7 @@ func (o outcome) status() *llmstatus.Status {
 		}
 		st.Conditions = append(st.Conditions, conditions...)
 		st.Annotations[group.ClaimKey] = o.claim().String()
-		if o.trial.since != "" {
+		if o.trial.Since != "" {
 			st.Annotations[group.TrialKey] = "true"
 		}
 	}

@@ -43,7 +43,7 @@ func renderRoutes(o *observed, now time.Time) (plan, error) {
 		return slices.Contains(route.OwnBackends(p.httpRoutes(), s, p.split.Shares), target)
 	}
 	trial := poolTrial(o, target.Group, now)
-	if err != nil || trial.since == "" || !leadsToPool(direct) {
+	if err != nil || trial.Since == "" || !leadsToPool(direct) {
 		return direct, err
 	}
 	p, err := bypassing(bypassed + "until it is ready and the gateway has accepted its InferencePool")
@@ -55,7 +55,7 @@ func renderRoutes(o *observed, now time.Time) (plan, error) {
 		return direct, nil
 	}
 	main := p.httpRoutes()[0]
-	main.Annotations[trialAnnotation], p.trial = trial.since, trial
+	main.Annotations[trialAnnotation], p.trial = trial.Since, trial
 	route.AddTrial(main, s, target)
 	return p, nil
 }

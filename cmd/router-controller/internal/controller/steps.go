@@ -94,7 +94,7 @@ func renderView(v view) driver.Plan[plan] {
 		p = render(v.seen, v.now)
 	}
 	// The groups follow from the claims, in beforeWrite.
-	out := driver.Plan[plan]{RecheckAfter: children.Soonest(p.decision.RecheckAfter, p.scheduler.Rollout.RecheckAfter, p.trial.left, v.dropped.unused.left), Detail: p}
+	out := driver.Plan[plan]{RecheckAfter: children.Soonest(p.decision.RecheckAfter, p.scheduler.Rollout.RecheckAfter, p.trial.Left, v.dropped.unused.Left), Detail: p}
 	if v.seen != nil && v.seen.claim().Group != "" {
 		out.Finalizers = []string{finalizer}
 	}
@@ -119,8 +119,8 @@ func (r router) recordV1(ctx context.Context, v view, p *driver.Plan[plan]) erro
 func reportView(v view, p plan, done driver.Written) (r statusReport) {
 	withRecords := func(part *llmstatus.Status) statusReport {
 		part.Annotations = v.visibility.Record(p.verdict.Record(part.Annotations))
-		if v.dropped.unused.since != "" {
-			part.Annotations = labels.Merge(part.Annotations, labels.Set{unusedKey: v.dropped.unused.since})
+		if v.dropped.unused.Since != "" {
+			part.Annotations = labels.Merge(part.Annotations, labels.Set{unusedKey: v.dropped.unused.Since})
 		}
 		return driver.LLMReport(llmstatus.Router, v.Stored, part)
 	}
