@@ -17,9 +17,9 @@ import (
 
 // kept is what the driver remembers of a service between reconciles. Losing it costs only CPU.
 type kept[D any] struct {
-	spec            KeptSpec
-	poll, endpoints timedState
-	failures        failures
+	spec                      KeptSpec
+	poll, endpoints, handOver timedState
+	failures                  failures
 
 	// inputs are those of the last render.
 	inputs inputs
@@ -31,7 +31,8 @@ type kept[D any] struct {
 }
 
 func (k *kept[D]) keep(in inputs, plan Plan[D], converged bool, now time.Time) {
-	*k = kept[D]{spec: k.spec, poll: k.poll, endpoints: k.endpoints, failures: k.failures, inputs: in, reusable: converged && plan.Reusable}
+	var none D
+	k.inputs, k.reusable, k.detail, k.shared, k.expires = in, converged && plan.Reusable, none, nil, time.Time{}
 	if k.reusable {
 		k.detail, k.shared = plan.Detail, plan.Shared
 	}

@@ -114,6 +114,9 @@ func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *un
 			}
 			return report, nil, err
 		}
+		if waits, err := r.awaitsHandOver(ctx, &last.handOver, service); waits {
+			return Report[S]{RecheckAfter: mergeWindow}, nil, err
+		}
 		seen, err := r.steps.Observe(ctx, service)
 		if err != nil {
 			return report, nil, err

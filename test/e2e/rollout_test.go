@@ -225,6 +225,23 @@ var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 		Entry("whose name comes earlier", "chat-v3", "chat-v2"),
 	)
 
+	It("loses no request when a member with weight is stopped and resumed", func(ctx SpecContext) {
+		stable := newLightModel(1, 0)
+		other := &lightModel{namespace: stable.namespace, name: "another", replicas: 1}
+		for _, m := range []*lightModel{other, stable} {
+			m.start(m.spec(m.name).Spec("router: {route: {group: chat, weight: 50}}"))
+		}
+		harness.AwaitRolledOut(stable.service, 2)
+		traffic := harness.StartTraffic(ctx, harness.HTTP, groupURL(stable.service), "chat")
+		traffic.AwaitVersion(other.name)
+		harness.Stop(other.service)
+		harness.AwaitCondition(other.service, "Ready", "False", "Stopped")
+		harness.Resume(other.service)
+		harness.AwaitRolledOut(other.service, 2)
+		traffic.AwaitVersion(other.name)
+		traffic.ExpectLossless("stopping and resuming a member of a group")
+	})
+
 	It("finishes with three replicas on three GPUs, of which two serve throughout", func(ctx SpecContext) {
 		m := newLightModel(3, 3)
 		harness.AwaitRolledOut(m.start(m.spec("v1")).service, 3)

@@ -120,6 +120,29 @@ var _ = Describe("A routing group", func() {
 		Expect(sharesOf(stable)()).To(ConsistOf(stableShare))
 	})
 
+	It("keeps a stopped member's children until no route sends it shared requests", func() {
+		joinCanary()
+		recovered := router.FailRequests(http.StatusInternalServerError, func(r testenv.Request) bool { return r.Name == "stable-kserve-route" && r.IsWrite() })
+		DeferCleanup(recovered)
+		pods, front := fixture.Deployment.Named(ns, "canary-kserve"), fixture.Service.Named(ns, "canary-kserve-workload-svc")
+		env.StopService(canary)
+		Eventually(sharesOf(canary)).Should(ConsistOf(stableShare))
+		Consistently(env.Object(pods)).Should(HaveField("GetDeletionTimestamp()", BeNil()))
+
+		recovered()
+		env.AwaitGone(pods, front, routeOf(canary))
+		Expect(sharesOf(stable)()).To(ConsistOf(stableShare))
+	})
+
+	It("lets a member stop while router-controller is down", func() {
+		joinCanary()
+		router.Stop()
+		DeferCleanup(router.Start)
+		env.StopService(canary)
+		env.AwaitCondition(canary, "MainWorkloadReady", "False", "Stopped")
+		env.AwaitGone(fixture.Deployment.Named(ns, "canary-kserve"))
+	})
+
 	DescribeTable("lets a member be deleted while a peer's route is held", func(edit string) {
 		joinCanary()
 		env.Patch(stable, edit)

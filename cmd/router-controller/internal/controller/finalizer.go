@@ -40,24 +40,14 @@ func (r router) finalize(ctx context.Context, service *driver.Service) (statusRe
 	if held := stored.GetFinalizers(); !slices.Contains(held, finalizer) && !slices.Contains(held, keys.KServeFinalizer) {
 		return statusReport{}, nil
 	}
-	// Routes that cannot be listed may still lead to a member.
-	if err := r.children.Cache(&gatewayv1.HTTPRoute{}).Err(); err != nil && storedGroup(stored) != "" {
-		return statusReport{}, err
-	}
-	own, err := r.handOver(ctx, service)
-	if err != nil {
-		return statusReport{}, err
-	}
-	senders, theirs, err := r.senders(ctx, stored, group.MemberOf(stored).Exclusive)
-	lags := func(r *gatewayv1.HTTPRoute) bool { return readiness.Route(r).State == readiness.Lagging }
+	senders, done, err := r.handOver(ctx, service, time.Since(stored.GetDeletionTimestamp().Time))
 	switch {
 	case err != nil:
 		return statusReport{}, err
-	case len(senders) > 0:
-	case len(theirs) > 0 && slices.ContainsFunc(append(theirs, own...), lags) && time.Since(stored.GetDeletionTimestamp().Time) < gatewayPatience:
-		return statusReport{RecheckAfter: gatewayRecheck}, nil
-	default:
+	case done:
 		return statusReport{Release: []string{finalizer, keys.KServeFinalizer}}, nil
+	case len(senders) == 0:
+		return statusReport{RecheckAfter: gatewayRecheck}, nil
 	}
 	part := llmstatus.Router.Part(status.Of[llmstatus.Status](stored))
 	part.Conditions = append(without(part.Conditions, llmstatus.GroupReady), group.Leaving(senders))
@@ -67,9 +57,35 @@ func (r router) finalize(ctx context.Context, service *driver.Service) (statusRe
 	return waiting, nil
 }
 
-// handOver gives the shares in a leaving member's own routes to its peers, and returns those routes. The
-// gateway may be using one of them, and the garbage collector may remove the Service first.
-func (r router) handOver(ctx context.Context, service *driver.Service) ([]*gatewayv1.HTTPRoute, error) {
+// handOverStopped does not keep the routes of a service that may not be published.
+func (r router) handOverStopped(ctx context.Context, service *driver.Service, waited time.Duration) (done bool, err error) {
+	if visibilityOf(service).Private {
+		return true, nil
+	}
+	_, done, err = r.handOver(ctx, service, waited)
+	return done, err
+}
+
+// handOver is done once no route sends shared requests to a leaving member, and the gateways have had time to
+// apply that. It also returns the peers whose routes still do.
+func (r router) handOver(ctx context.Context, service *driver.Service, waited time.Duration) (senders []string, done bool, err error) {
+	// Routes that cannot be listed may still lead to a member.
+	if err := r.children.Cache(&gatewayv1.HTTPRoute{}).Err(); err != nil && storedGroup(service.Stored) != "" {
+		return nil, false, err
+	}
+	own, err := r.giveUpShares(ctx, service)
+	if err != nil {
+		return nil, false, err
+	}
+	senders, theirs, err := r.senders(ctx, service.Stored, group.MemberOf(service.Stored).Exclusive)
+	lags := func(r *gatewayv1.HTTPRoute) bool { return readiness.Route(r).State == readiness.Lagging }
+	applying := len(theirs) > 0 && slices.ContainsFunc(append(theirs, own...), lags) && waited < gatewayPatience
+	return senders, err == nil && len(senders) == 0 && !applying, err
+}
+
+// giveUpShares gives the shares in a leaving member's own routes to its peers, and returns those routes. The
+// gateway may be using one of them, and the Service may be removed before them.
+func (r router) giveUpShares(ctx context.Context, service *driver.Service) ([]*gatewayv1.HTTPRoute, error) {
 	h, err := r.observeHeld(ctx, service)
 	// With another finalizer of the garbage collector's, the routes are either going already or to be left as they are.
 	if err != nil || slices.ContainsFunc(service.Stored.GetFinalizers(), func(name string) bool {
@@ -79,12 +95,12 @@ func (r router) handOver(ctx context.Context, service *driver.Service) ([]*gatew
 	}
 	changed, _ := h.changes(claims.Verdict{})
 	now, err := r.children.Write(ctx, service.Stored, service.Children, changed)
-	// A route that is rejected must not block the deletion.
+	// A route that is rejected must not block a deletion or a stop.
 	return children.All[*gatewayv1.HTTPRoute](now), problem.Retryable(err)
 }
 
 // senders lists the peers whose routes still name one of some backends, and returns all peers' routes.
-// Those that are leaving too don't count, or two members would wait for each other.
+// Those that are being deleted don't count, or two members would wait for each other.
 func (r router) senders(
 	ctx context.Context, stored *unstructured.Unstructured, backendsAmong func([]group.Member) []route.Backend,
 ) (senders []string, routes []*gatewayv1.HTTPRoute, err error) {
