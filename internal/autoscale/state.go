@@ -80,11 +80,24 @@ func (s State) unreachable() bool {
 	return s.running.Any(func(r activation.Report) bool { return r.Server == activation.Unreachable })
 }
 
+// StandsIn reports whether the activator takes the workload's requests, and so would hold them while it has no ready pod.
+func (s State) StandsIn() bool { return s.InUse() && s.Orders.InPath && s.activator.HasReadyPod }
+
+// Owes returns for how long requests may still wait for a workload that is waking. It is zero if none do, or if they wait in vain.
+func (s State) Owes(w health.Workload) time.Duration {
+	// The activator has the last word, since it learns of a ready pod later than the workload does.
+	w.HasReadyPod = false
+	if s.holds(w) && s.running.Any(func(r activation.Report) bool { return !r.Idle && r.Server == "" }) {
+		return s.Orders.HoldTimeout
+	}
+	return 0
+}
+
 // holds reports whether the requests for a workload are held, and are likely to be answered. A new service
 // has not shown that it can start. A wake often has to wait for a node, since the idle one has been removed.
 func (s State) holds(w health.Workload) bool {
 	starts := (w.Problem == nil && !s.Orders.Overdue) || (w.Problem != nil && reasons.AwaitsNode(w.Problem.Reason))
-	return s.Orders.InPath && s.Orders.Served != "" && s.activator.HasReadyPod && !w.HasReadyPod && starts
+	return s.StandsIn() && s.Orders.Served != "" && !w.HasReadyPod && starts
 }
 
 // Health lets a workload that is waking, or whose only replica is being replaced, count as serving.

@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -189,6 +190,29 @@ var _ = Describe("Scaling on requests", Label(needs.Whole), func() {
 		Eventually(s.stream).WithArguments(ctx, 1).Should(HaveField("Version", "v2"))
 		Eventually(s.lease).Should(HaveField("Orders.InPath", BeFalse()))
 		load.ExpectNoFailure("replacing the only replica, with no surge")
+	})
+
+	It("loses no request when a predictor is renamed while it wakes, and again while it sleeps", func(ctx SpecContext) {
+		s := startSleepers(sleepingClassic(light.Server{StartDelay: 10 * time.Second}, harness.Namespace(), "m"))[0]
+		s.awaitAsleep()
+		held := s.askLater(ctx, 3)
+		harness.AwaitCondition(s.service, "Asleep", "True", "Waking")
+		harness.Patch(s.service, "spec: {predictor: {name: a}}")
+		Eventually(held).Should(Receive(Succeed()))
+		harness.AwaitGone(fixture.Deployment.Named(s.service.GetNamespace(), "m-predictor"))
+
+		s.awaitAsleep()
+		// These wake nothing, and show that an activator always takes the requests.
+		health := harness.StartLoad(ctx, 1, func(context.Context) error {
+			if code, err := s.get("/health"); code != http.StatusOK {
+				return errors.Join(err, fmt.Errorf("status %d", code))
+			}
+			return nil
+		})
+		harness.Patch(s.service, "spec: {predictor: {name: null}}")
+		harness.AwaitGone(fixture.Deployment.Named(s.service.GetNamespace(), "m-a-predictor"))
+		Expect(s.ask(ctx)).To(Succeed())
+		health.ExpectNoFailure("health checks while a sleeping predictor is renamed")
 	})
 
 	It("keeps the activator on the old pod's port while a pod with another port cannot start", func(ctx SpecContext) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
 	"github.com/quartet-serving/quartet/internal/driver"
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/names"
 )
@@ -25,7 +26,12 @@ const retireAfter = 5 * time.Second
 
 // leaving returns the Deployments that the spec no longer has, and that can still answer requests.
 func (o *Observed) leaving() []*appsv1.Deployment {
-	return slices.DeleteFunc(o.unwanted(), func(d *appsv1.Deployment) bool { return !o.HasReadyPod(d.Name) })
+	return slices.DeleteFunc(o.unwanted(), func(d *appsv1.Deployment) bool { return !o.takesRequests(d.Name) })
+}
+
+// takesRequests reports whether a Deployment has a ready pod, or an activator that holds its requests until it has.
+func (l Live) takesRequests(deployment string) bool {
+	return l.HasReadyPod(deployment) || l.Activators().For(deployment).StandsIn()
 }
 
 // Superseded returns the live routes that are of another kind than the wanted ones.
@@ -36,8 +42,8 @@ func (l Live) Superseded(wanted *network.Routes) []client.Object {
 	return slices.DeleteFunc(l.LiveRoutes(), func(live client.Object) bool { return reflect.TypeOf(live) == reflect.TypeOf(wanted.All[0].Object) })
 }
 
-// retire keeps what the spec no longer has until requests have stopped reaching it: a transformer, a
-// canary, the predictor that a canary replaces, or the other kind of route.
+// retire keeps what the spec no longer has until requests have stopped reaching it, and none waits for it to wake: a
+// transformer, a canary, the predictor that a canary replaces, or the other kind of route.
 func (r *renderer) retire() {
 	leaving, routes := r.leaving(), r.Superseded(r.Routes)
 	if len(leaving)+len(routes) == 0 {
@@ -46,7 +52,11 @@ func (r *renderer) retire() {
 	r.retiring = true
 	inUse := (len(routes) > 0 && !r.routesWork()) || slices.ContainsFunc(leaving, r.stillServes)
 	if !inUse {
-		wait := driver.GraceSince(r.Previous.Annotations[RetiringKey], retireAfter, r.Now)
+		var held time.Duration
+		for _, d := range leaving {
+			held = max(held, r.Activators().For(d.Name).Owes(health.Deployment(d, health.Independent, r.PodsOf(d.Name)...)))
+		}
+		wait := driver.GraceSince(r.Previous.Annotations[RetiringKey], retireAfter+held, r.Now)
 		if r.RetiringSince = wait.Since; wait.Left == 0 {
 			return
 		}

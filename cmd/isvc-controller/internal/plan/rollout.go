@@ -70,9 +70,12 @@ func (r *renderer) roll(components []*pinned) {
 	}
 	r.Rollout = rolling.Decide(in)
 	r.Model = r.Rollout.Offer.Models[0]
-	if predictor := in.Workloads[0]; r.frozen[predictor.Want.GetName()] && len(predictor.Replaces) > 0 {
-		// Its predecessor stays even while that has no ready pod, as when it sleeps.
-		predictor.Result.Front = predictor.Replaces[0]
+	if predictor := in.Workloads[0]; len(predictor.Replaces) > 0 {
+		// Package rolling keeps no predecessor without a ready pod, such as one that sleeps.
+		name, old := predictor.Want.GetName(), predictor.Replaces[0]
+		if r.frozen[name] || (!r.takesRequests(name) && r.takesRequests(old.GetName())) {
+			predictor.Result.Front = old
+		}
 	}
 	for _, w := range in.Workloads {
 		r.Steps[w.Want.GetName()] = w.Result
