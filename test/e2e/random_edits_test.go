@@ -19,8 +19,17 @@ import (
 	"github.com/quartet-serving/quartet/test/stack"
 )
 
+const longRunOfEdits = "The long run of edits"
+
+var (
+	// Each of the streams makes other edits from the same seed.
+	streams    = []TableEntry{Entry(nil, uint64(1)), Entry(nil, uint64(2))}
+	sizes      = []string{"replicas: 1", "replicas: 2", "{replicas: null, scaling: {minReplicas: 1, maxReplicas: 2, requests: {}}}"}
+	schedulers = []string{"{}", "router: {scheduler: " + smallScheduler + "}"}
+)
+
 // editAtRandom makes edits at random intervals, so that most interrupt the rollout of an earlier one.
-func editAtRandom(what string, stream uint64, service *unstructured.Unstructured, traffic *harness.Traffic, edit func(*rand.Rand) string) {
+func editAtRandom(stream uint64, edit func(*rand.Rand) string) {
 	GinkgoHelper()
 	const edits, longestInterval = 15, 16 * time.Second
 	random := rand.New(rand.NewPCG(harness.Seed(), stream))
@@ -29,10 +38,14 @@ func editAtRandom(what string, stream uint64, service *unstructured.Unstructured
 		// The interval is the spec's input, and waits for nothing.
 		<-time.After(time.Duration(random.Int64N(int64(longestInterval))))
 	}
+}
+
+// awaitSettled waits until a service has rolled out, and the old pods have ended.
+func awaitSettled(service *unstructured.Unstructured) {
+	GinkgoHelper()
 	harness.AwaitCondition(service, "RolledOut", "True", "")
 	harness.AwaitReady(service)
 	Eventually(harness.Pods).WithArguments(service.GetNamespace()).Should(HaveEach(Satisfy(harness.IsReady)))
-	traffic.ExpectLossless(fmt.Sprintf("%d random edits of %s", edits, what))
 }
 
 // editLLM changes one of a service's traits at a time. Each trait has alternatives, of which it begins with the first.
@@ -51,7 +64,8 @@ func editLLM(ctx SpecContext, what string, stream uint64, withPrefill func(*ligh
 		return b
 	}
 	harness.AwaitReady(m.start(build()).service)
-	editAtRandom(what, stream, m.service, m.traffic(ctx), func(random *rand.Rand) string {
+	traffic := m.traffic(ctx)
+	editAtRandom(stream, func(random *rand.Rand) string {
 		switch i := random.IntN(len(traits) + 2); i {
 		case len(traits):
 			version++
@@ -64,19 +78,18 @@ func editLLM(ctx SpecContext, what string, stream uint64, withPrefill func(*ligh
 		harness.SetSpec(m.service, build())
 		return fmt.Sprintf("shape %d, version %d, %.60s", shape, version, chosen)
 	})
+	awaitSettled(m.service)
+	traffic.ExpectLossless("random edits of " + what)
 }
 
-var _ = Describe("The long run of edits", func() {
+var _ = Describe(longRunOfEdits, func() {
 	BeforeEach(harness.SkipUnlessNamed)
-	sizes := []string{"replicas: 1", "replicas: 2", "{replicas: null, scaling: {minReplicas: 1, maxReplicas: 2, requests: {}}}"}
-	streams := []TableEntry{Entry(nil, uint64(1)), Entry(nil, uint64(2))}
 
 	DescribeTable("loses no request of an LLM", Label(needs.Whole), func(ctx SpecContext, stream uint64) {
 		editLLM(ctx, "an LLM", stream, (*lightModel).withPrefill, sizes)
 	}, streams)
 
 	DescribeTable("loses no request of an LLM behind Istio", Label(stack.LLMD), func(ctx SpecContext, stream uint64) {
-		schedulers := []string{"{}", "router: {scheduler: " + smallScheduler + "}"}
 		editLLM(ctx, "an LLM and its scheduler", stream, (*lightModel).disaggregated, sizes, schedulers)
 	}, streams)
 
@@ -87,11 +100,14 @@ var _ = Describe("The long run of edits", func() {
 	classic := func(what string, patches ...string) {
 		DescribeTable("loses no request of "+what, Label(needs.Whole), func(ctx SpecContext, stream uint64) {
 			service := serveClassic(harness.Namespace())
-			editAtRandom(what, stream, service, classicTraffic(ctx, service), func(random *rand.Rand) string {
+			traffic := classicTraffic(ctx, service)
+			editAtRandom(stream, func(random *rand.Rand) string {
 				patch := patches[random.IntN(len(patches))]
 				harness.Patch(service, patch)
 				return patch
 			})
+			awaitSettled(service)
+			traffic.ExpectLossless("random edits of " + what)
 		}, streams)
 	}
 	transformer := func(more string) string { return "spec: {" + strings.TrimSuffix(starring, "}") + ", " + more + "}}" }
