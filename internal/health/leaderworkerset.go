@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,12 +24,16 @@ func LeaderWorkerSet(set *lwsv1.LeaderWorkerSet, pods []corev1.Pod, failedCreate
 
 	w := Workload{Kind: "LeaderWorkerSet", Name: set.Name, ScaledToZero: want == 0}
 	w.Current = Current(s.ObservedGeneration, set.Generation) && Current(available.ObservedGeneration, set.Generation)
-	w.HasReadyPod = s.ReadyReplicas > 0
+	ready := ReadyGroups(set, pods)
+	if ready < min(s.ReadyReplicas, want) {
+		available = metav1.Condition{}
+	}
+	w.HasReadyPod = ready > 0
 	w.Serving = w.HasReadyPod || available.Status == metav1.ConditionTrue
 	w.OldPods = !w.Current || s.UpdatedReplicas < s.Replicas
 	// Available is True only once every group is updated and ready.
 	w.Complete = w.Current && available.Status == metav1.ConditionTrue
-	w.Served = UpdatedPodIsReady(s.Replicas, s.UpdatedReplicas, s.ReadyReplicas)
+	w.Served = w.HasReadyPod && UpdatedPodIsReady(s.Replicas, s.UpdatedReplicas, s.ReadyReplicas)
 
 	w.Problem = w.named(Pods(pods))
 	// An event outlasts its cause, so it counts only while pods are missing.
@@ -47,6 +52,23 @@ func LeaderWorkerSet(set *lwsv1.LeaderWorkerSet, pods []corev1.Pod, failedCreate
 		w.Reported = api.Condition{Status: available.Status, Reason: available.Reason, Message: available.Message}
 	}
 	return w
+}
+
+// ReadyGroups returns how many groups get requests. A LeaderWorkerSet counts a group whose leader is terminating, even
+// one that an earlier set of its name left behind, and goes on counting it for a moment once the pod has been replaced.
+func ReadyGroups(set *lwsv1.LeaderWorkerSet, pods []corev1.Pod) int32 {
+	replaced := func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending
+	}
+	if slices.ContainsFunc(pods, replaced) {
+		return min(set.Status.ReadyReplicas, ReadyPods(Leaders(pods)))
+	}
+	return set.Status.ReadyReplicas
+}
+
+// Leaders returns a copy of the pods that take requests. In a Deployment, all do.
+func Leaders(pods []corev1.Pod) []corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return cmp.Or(pod.Labels[lwsv1.WorkerIndexLabelKey], "0") != "0" })
 }
 
 func latestRejection(set *lwsv1.LeaderWorkerSet, failedCreates []corev1.Event) (p *problem.Problem) {

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 	"sigs.k8s.io/yaml"
 
@@ -85,6 +86,9 @@ func TestTheStateOfADeployment(t *testing.T) {
 
 func TestTheStateOfALeaderWorkerSet(t *testing.T) {
 	const all, some = `{type: Available, status: "True", reason: AllGroupsReady}`, `{type: Available, status: "False", reason: AllGroupsReady}`
+	leader := corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}
+	ending, pending := leader, corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}}
+	ending.DeletionTimestamp = &metav1.Time{}
 	for name, tc := range map[string]struct {
 		counts     counts
 		conditions string
@@ -97,6 +101,10 @@ func TestTheStateOfALeaderWorkerSet(t *testing.T) {
 		"one group crashes":    {counts{2, 2, 1, 1}, some, crashing, "Stalled, degraded: CrashLoop"},
 		"its only one crashes": {counts{1, 1, 1, 0}, some, crashing, "Failed, not ready: CrashLoop"},
 		"scaled to zero":       {counts{0, 0, 0, 0}, all, nil, "Idle"},
+
+		"its only leader is terminating": {counts{1, 1, 1, 1}, all, []corev1.Pod{ending}, "Starting, not ready: Progressing"},
+		"and has just been replaced":     {counts{1, 1, 1, 1}, all, []corev1.Pod{pending}, "Starting, not ready: Progressing"},
+		"an extra leader is terminating": {counts{1, 2, 2, 2}, all, []corev1.Pod{leader, ending}, "Ready"},
 	} {
 		if got := summary(LeaderWorkerSet(object[lwsv1.LeaderWorkerSet](t, tc.counts, tc.conditions), tc.pods, nil)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

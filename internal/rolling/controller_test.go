@@ -105,7 +105,7 @@ func (w *world) news() string {
 	news := fmt.Sprint(w.writes, w.droppedInUse)
 	for _, child := range w.children {
 		if live := wrap(child); live != nil {
-			total, ready := live.counts()
+			total, ready := live.counts(nil)
 			news += fmt.Sprint(child.GetUID(), total, ready, live.health(nil, nil).OldPods, live.health(nil, nil).Current)
 		}
 	}

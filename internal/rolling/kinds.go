@@ -38,7 +38,7 @@ func Replicas(obj client.Object) int32 { return replicasOf(wrap(obj)) }
 
 // ReadyReplicas returns how many pods of a Deployment, or groups of a LeaderWorkerSet, are ready.
 func ReadyReplicas(obj client.Object) int32 {
-	_, ready := wrap(obj).counts()
+	_, ready := wrap(obj).counts(nil)
 	return ready
 }
 
@@ -54,7 +54,7 @@ type workload interface {
 	size() int32
 	replicaField() **int32
 	// counts returns how many replicas the status shows, and how many of them are ready.
-	counts() (total, ready int32)
+	counts(pods []corev1.Pod) (total, ready int32)
 	health(pods []corev1.Pod, rejections []corev1.Event) health.Workload
 	// maxUnavailable is how many of so many replicas the strategy lets go before their successors are ready.
 	maxUnavailable(replicas int32) int32
@@ -101,7 +101,7 @@ func (d deployment) setTemplates(templates pin.Templates) {
 	d.Spec.Template = *ptr.To(ptr.Deref(templates[""], corev1.PodTemplateSpec{})).DeepCopy()
 }
 
-func (d deployment) counts() (total, ready int32) {
+func (d deployment) counts([]corev1.Pod) (total, ready int32) {
 	return d.Status.Replicas, max(d.Status.ReadyReplicas, d.Status.AvailableReplicas)
 }
 
@@ -137,12 +137,15 @@ func (d deployment) copyStrategy(from workload) {
 
 type groupSet struct{ *lwsv1.LeaderWorkerSet }
 
-func (s groupSet) object() client.Object        { return s.LeaderWorkerSet }
-func (s groupSet) kind() string                 { return "LeaderWorkerSet" }
-func (s groupSet) templates() pin.Templates     { return GroupTemplates(s.LeaderWorkerSet) }
-func (s groupSet) size() int32                  { return ptr.Deref(s.Spec.LeaderWorkerTemplate.Size, 1) }
-func (s groupSet) replicaField() **int32        { return &s.Spec.Replicas }
-func (s groupSet) counts() (total, ready int32) { return s.Status.Replicas, s.Status.ReadyReplicas }
+func (s groupSet) object() client.Object    { return s.LeaderWorkerSet }
+func (s groupSet) kind() string             { return "LeaderWorkerSet" }
+func (s groupSet) templates() pin.Templates { return GroupTemplates(s.LeaderWorkerSet) }
+func (s groupSet) size() int32              { return ptr.Deref(s.Spec.LeaderWorkerTemplate.Size, 1) }
+func (s groupSet) replicaField() **int32    { return &s.Spec.Replicas }
+
+func (s groupSet) counts(pods []corev1.Pod) (total, ready int32) {
+	return s.Status.Replicas, health.ReadyGroups(s.LeaderWorkerSet, pods)
+}
 
 func (s groupSet) selector() map[string]string {
 	return map[string]string{lwsv1.SetNameLabelKey: s.Name}

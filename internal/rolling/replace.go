@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/keys"
@@ -80,7 +79,7 @@ func (e *engine) loweredPredecessors() bool {
 // predecessors returns the workload as one, unless it has no pod that is worth keeping.
 func (e *engine) predecessors(w workload) []*predecessor {
 	p := &predecessor{workload: w, replicas: replicasOf(w), original: OriginalReplicas(w.object()), pods: podsOf(w, e.Pods)}
-	_, p.ready = w.counts()
+	_, p.ready = w.counts(p.pods)
 	if IsKeeper(w.object()) {
 		// Its status shows the pods only once it has adopted them.
 		p.ready = health.ReadyPods(p.pods)
@@ -90,17 +89,8 @@ func (e *engine) predecessors(w workload) []*predecessor {
 	if w.GetDeletionTimestamp() != nil || (p.ready == 0 && !kept) {
 		return nil
 	}
-	if _, groups := w.(groupSet); groups && slices.ContainsFunc(leadersOf(p.pods), terminating) {
-		// A LeaderWorkerSet counts a group as ready while its leader terminates, and gateways do not.
-		p.ready = min(p.ready, health.ReadyPods(leadersOf(p.pods)))
-	}
 	e.plan.Replacing = true
 	return []*predecessor{p}
-}
-
-// leadersOf returns a copy of the pods that take requests. In a Deployment, all do.
-func leadersOf(pods []corev1.Pod) []corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return cmp.Or(pod.Labels[lwsv1.WorkerIndexLabelKey], "0") != "0" })
 }
 
 // OriginalReplicas is how many a workload had before a rollout scaled it down.
@@ -161,7 +151,7 @@ func newKeeper(of workload) workload {
 func (e *engine) takeBack(u *unit, keeper workload) {
 	if keeper == nil {
 		if u.live != nil && u.live.GetAnnotations()[pinrecord.AdoptingAnnotation] != "" {
-			total, _ := u.live.counts()
+			total, _ := u.live.counts(u.pods)
 			u.adopting = total == 0 && health.ReadyPods(u.pods) > 0
 		}
 	} else {
@@ -381,7 +371,7 @@ func (u *unit) servingLabels() map[string]string {
 		pods, mixed = u.old[i].pods, true
 	}
 	common := maps.Clone(podspec.Serving(front).Labels)
-	for _, pod := range leadersOf(pods) {
+	for _, pod := range health.Leaders(pods) {
 		// A LeaderWorkerSet has no selector, so even the labels that a Service selects by can change in place.
 		if mixed && !terminating(pod) {
 			maps.DeleteFunc(common, func(key, value string) bool { return pod.Labels[key] != value })

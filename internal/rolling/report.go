@@ -35,7 +35,7 @@ func (e *engine) evaluate(u *unit) {
 		u.finished = u.served()
 	default:
 		// Replicas that were added meanwhile, and have no room, do not hold a rollout open.
-		total, ready := u.live.counts()
+		total, ready := u.live.counts(u.pods)
 		full := u.shortage != nil && total <= u.replicas() && !slices.ContainsFunc(u.pods, terminating)
 		u.finished = u.served() && full && ready >= u.progress.Ready && len(u.old) == 0
 	}

@@ -174,7 +174,7 @@ func (u *unit) liveServed() bool {
 	if d, ok := u.live.(deployment); ok && u.progress != nil {
 		// A Deployment that goes to a ReplicaSet which it has had before, with no surge, still reports
 		// the last rollout's success. Only a ready pod counts then.
-		total, ready := d.counts()
+		total, ready := d.counts(u.pods)
 		state.Served = health.UpdatedPodIsReady(total, d.Status.UpdatedReplicas, ready)
 	}
 	return u.WasProven == u.running.Stored || u.running.Served(u.live.GetAnnotations()) || (state.Current && state.Served)
@@ -182,7 +182,7 @@ func (u *unit) liveServed() bool {
 
 func (u *unit) ready() (ready int32) {
 	if u.live != nil {
-		_, ready = u.live.counts()
+		_, ready = u.live.counts(u.pods)
 	}
 	return ready
 }

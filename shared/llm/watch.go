@@ -15,7 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/podinputs"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/diagnose"
@@ -66,7 +68,9 @@ func WatchPods(watches *watch.Set, selector labels.Selector) source.Source {
 	})
 	return pods.Source(toService, predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		old, pod := e.ObjectOld.(*corev1.Pod), e.ObjectNew.(*corev1.Pod)
-		return old.Status.PodIP != pod.Status.PodIP || len(old.Status.PodIPs) != len(pod.Status.PodIPs) || old.Status.Phase != pod.Status.Phase ||
+		// A LeaderWorkerSet's status need not change when one of its leaders becomes ready. See health.ReadyGroups.
+		leaderChanged := pod.Labels[lwsv1.WorkerIndexLabelKey] == "0" && health.PodReady(old) != health.PodReady(pod)
+		return leaderChanged || old.Status.PodIP != pod.Status.PodIP || len(old.Status.PodIPs) != len(pod.Status.PodIPs) || old.Status.Phase != pod.Status.Phase ||
 			(old.DeletionTimestamp == nil) != (pod.DeletionTimestamp == nil) || deref(diagnose.Pod(old)) != deref(diagnose.Pod(pod))
 	}})
 }

@@ -76,9 +76,12 @@ func (m *lightModel) withPrefill(version string) *fixture.Builder {
 		`env: [{name: VERSION, value: %q}, {name: TOKEN_DELAY, value: 15ms}]}]}`, images.LightName, version)
 }
 
+// withWorkers makes each replica a group of two pods.
+const withWorkers = `{parallelism: {data: 2, dataLocal: 1}, worker: {containers: [{name: main, image: "` + images.LightName + `", command: [/lightserver], ` +
+	`resources: {requests: {cpu: 5m, memory: 16Mi}}}]}}`
+
 func (m *lightModel) inGroups(version string) *fixture.Builder {
-	return m.spec(version).Spec(`{parallelism: {data: 2, dataLocal: 1}, worker: {containers: [{name: main, image: %q, command: [/lightserver], `+
-		`resources: {requests: {cpu: 5m, memory: 16Mi}}}]}}`, images.LightName)
+	return m.spec(version).Spec(withWorkers)
 }
 
 // broken gives the server a setting that it rejects.
@@ -192,6 +195,18 @@ var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 		m.change(ctx, "a Deployment to a LeaderWorkerSet", m.inGroups("v2"), "v2", 2)
 		m.change(ctx, "an edit of a single group", m.inGroups("v3"), "v3", 2)
 		m.change(ctx, "a LeaderWorkerSet to a Deployment", m.spec("v4"), "v4", 1)
+	})
+
+	It("is not Ready on account of a group that a stop has left terminating", func(ctx SpecContext) {
+		awaitLWS()
+		m := newLightModel(1, 0)
+		harness.AwaitRolledOut(m.start(m.inGroups("v1")).service, 2)
+		old := harness.Pods(m.namespace)
+		harness.Stop(m.service)
+		harness.AwaitGone(fixture.LeaderWorkerSet.Named(m.namespace, "chat-kserve-mn"))
+		harness.Resume(m.service)
+		harness.AwaitReady(m.service)
+		Expect(harness.Pods(m.namespace)).NotTo(ContainElement(HaveField("UID", old[0].UID)))
 	})
 
 	It("gives a new shape the GPU of a pod that never served", func(ctx SpecContext) {

@@ -49,7 +49,7 @@ func (r reporter) reportWorkload(s variant) health.Workload {
 		w = r.groupHealth(s, live)
 		// One pod for each group, as a scaler expects.
 		leaders := labels.Set{llm.LabelName: podspec.Serving(live).Labels[llm.LabelName], lwsv1.SetNameLabelKey: live.Name, lwsv1.WorkerIndexLabelKey: "0"}
-		r.reportReplicas(s, w, live.Status.Replicas, live.Status.ReadyReplicas, leaders.String())
+		r.reportReplicas(s, w, live.Status.Replicas, health.ReadyGroups(live, r.podsOf(s)), leaders.String())
 	default:
 		w = health.Workload{Kind: "Deployment", Name: names.Child(r.Stored.GetName(), s.suffix)}
 		if s.multiNode {
