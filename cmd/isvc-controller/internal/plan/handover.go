@@ -119,13 +119,15 @@ func (s serving) handOver(want *appsv1.Deployment, service *corev1.Service, repl
 	// An ordinary rolling update needs less room, but only if it can begin.
 	replicas := ptr.Deref(live.Spec.Replicas, 1)
 	cramped := lacksRoom(live, fresh) && (health.MaxUnavailable(want.Spec.Strategy, replicas) > 0 || (ready > 0 && now.Sub(h.Began) > roomWait))
-	if health.ReadyPods(old) == 0 || edited || undone || cramped {
-		return
-	}
-
 	if h.Ports == nil && s.movesPorts(service) {
 		h.Ports = s.service.Spec.Ports
 	}
+	// Old pods that are still starting may be ready first, and would refuse requests to the new ports.
+	racing := h.Ports != nil && len(old) > 0 && ready == 0 && !health.Deployment(live, health.Independent).HasReadyPod
+	if (health.ReadyPods(old) == 0 && !racing) || edited || undone || cramped {
+		return
+	}
+
 	if ready == 0 || ready < replicas {
 		h.Switched = time.Time{}
 		if h.Ports != nil {

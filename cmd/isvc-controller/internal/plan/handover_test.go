@@ -112,3 +112,31 @@ func TestHandover(t *testing.T) {
 		})
 	}
 }
+
+func TestAServiceKeepsThePortOfPodsThatAreStarting(t *testing.T) {
+	service := func(port int32) *corev1.Service {
+		return &corev1.Service{Spec: corev1.ServiceSpec{Selector: map[string]string{}, Ports: []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt32(port)}}}}
+	}
+	// Each case gives the pods of one reconcile after another, and then the port and the pods that the Service leads to.
+	for name, test := range map[string]struct {
+		pods []string
+		want string
+	}{
+		"while no pod is ready":       {[]string{"-old", "-old -new"}, "8080 old"},
+		"when the old pod is first":   {[]string{"-old", "-old -new", "old -new"}, "8080 old"},
+		"until the new one follows":   {[]string{"-old", "old -new", "old new"}, "9081 new"},
+		"unless the new pod is first": {[]string{"-old", "-old new"}, "9081 "},
+		"unless the old pod has gone": {[]string{"-old", "xold -new"}, "9081 "},
+	} {
+		live := serving{deployment: &appsv1.Deployment{}, service: service(8080)}
+		for i, pods := range test.pods {
+			want, front := &appsv1.Deployment{}, service(9081)
+			live.pods = podsFrom(pods)
+			live.handOver(want, front, i == 0, time.Unix(1e9, 0))
+			live.deployment, live.service = want, front
+		}
+		if got := live.service.Spec.Ports[0].TargetPort.String() + " " + live.service.Spec.Selector[hashLabel]; got != test.want {
+			t.Errorf("%s: the Service leads to %q, want %q", name, got, test.want)
+		}
+	}
+}
