@@ -20,6 +20,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/podspec"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/internal/startup"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -44,6 +45,7 @@ type Service struct {
 	Resource string
 	// Image is the activator's. PullSecrets are the chart's, separated by spaces.
 	Image, PullSecrets string
+	Budgeting          rolling.Budgeting
 	Now                time.Time
 }
 
@@ -107,6 +109,7 @@ func Apply(s Service, wanted []client.Object, targets ...Target) Result {
 		d.Proven, result.Pending[t.Name] = outcome.Proven, outcome.Pending
 		// The Lease comes first: if a request has changed it meanwhile, the conflict keeps the model from sleeping.
 		result.Children = slices.Concat([]client.Object{p.lease(d.Orders)}, result.Children, p.access(), []client.Object{p.podsService(), deployment})
+		result.Children = append(result.Children, s.Budgeting.For(deployment, *deployment.Spec.Replicas)...)
 		result.Children[at+1] = p.workload(d)
 		p.route(d.InPath)
 		result.Active, result.RecheckAfter = true, children.Soonest(result.RecheckAfter, d.recheckAfter)

@@ -42,6 +42,7 @@ func (e *engine) addBudgets() {
 		}
 		return
 	}
+	e.plan.Budgeting = Budgeting{enabled: e.Settings.DisruptionBudgets, labels: e.Labels, others: e.Budgets}
 	for _, u := range e.units {
 		// A budget counts standbys as disrupted, and so would never let their leader be evicted.
 		if !u.Elects {
@@ -56,17 +57,30 @@ func (e *engine) addBudgets() {
 }
 
 func (e *engine) addBudget(w workload, replicas int32) {
+	e.plan.Last = append(e.plan.Last, e.plan.Budgeting.For(w.object(), replicas)...)
+}
+
+// Budgeting decides on the PodDisruptionBudgets of one service.
+type Budgeting struct {
+	enabled bool
+	labels  map[string]string
+	others  []policyv1.PodDisruptionBudget
+}
+
+// For returns the budget of a Deployment or a LeaderWorkerSet, if it should have one.
+func (b Budgeting) For(obj client.Object, replicas int32) []client.Object {
+	w := wrap(obj)
 	// With two budgets for one pod, every eviction fails.
-	if !e.Settings.DisruptionBudgets || replicas < 2 || slices.ContainsFunc(e.Budgets, func(b policyv1.PodDisruptionBudget) bool { return covers(b, w) }) {
-		return
+	if !b.enabled || replicas < 2 || slices.ContainsFunc(b.others, func(other policyv1.PodDisruptionBudget) bool { return covers(other, w) }) {
+		return nil
 	}
-	e.plan.Last = append(e.plan.Last, &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Name: budgetName(w, e.Budgets), Namespace: w.GetNamespace(), Labels: labels.Merge(e.Labels, labels.Set{budgetLabel: "true"})},
+	return []client.Object{&policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: budgetName(w, b.others), Namespace: w.GetNamespace(), Labels: labels.Merge(b.labels, labels.Set{budgetLabel: "true"})},
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			Selector:       &metav1.LabelSelector{MatchLabels: maps.Clone(w.selector())},
 			MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 		},
-	})
+	}}
 }
 
 // budgetName is the workload's, unless someone else's budget has that.

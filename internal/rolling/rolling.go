@@ -144,6 +144,8 @@ func (r Result) Health(w health.Workload) health.Workload {
 
 // Plan is what Decide adds to a service's children and status.
 type Plan struct {
+	// Budgeting is for the service's Deployments that take no part in the rollout.
+	Budgeting Budgeting
 	// First are written before all other children, and Last after them.
 	First, Last []client.Object
 	// Orphans are the Deployments to delete without their ReplicaSets, right after First.

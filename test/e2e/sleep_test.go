@@ -16,6 +16,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/test/e2e/harness"
@@ -178,6 +179,19 @@ var _ = Describe("Scaling on requests", Label(needs.Whole), func() {
 		harness.Patch(awake.service, "{metadata: {annotations: {serving.kserve.io/autoscalerClass: none}}, spec: {predictor: {minReplicas: 1, scaleMetric: null}}}")
 		harness.AwaitGone(fixture.Lease.Named(ns, awake.activator()))
 		load.ExpectNoFailure("removing an activator that is in the path")
+	})
+
+	It("lets a drain evict one of the activator's pods at a time", func(ctx SpecContext) {
+		ns := harness.Namespace()
+		for _, s := range startSleepers(sleepingLLM(light.Server{}, ns, "llm"), sleepingClassic(light.Server{}, ns, "classic")) {
+			s.awaitAsleep()
+			harness.Await(fixture.Kind{APIVersion: "policy/v1", Name: "PodDisruptionBudget"}.Named(ns, s.activator()))
+			pods := s.activatorPods()
+			Eventually(harness.Evict).WithArguments(pods[0]).Should(Succeed())
+			Expect(harness.Evict(pods[1])).To(MatchError(apierrors.IsTooManyRequests, "IsTooManyRequests"))
+			Eventually(harness.Evict).WithArguments(pods[1]).Should(Succeed())
+			Expect(s.ask(ctx)).To(Succeed())
+		}
 	})
 
 	It("holds requests while the only replica is replaced", func(ctx SpecContext) {

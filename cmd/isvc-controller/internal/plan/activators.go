@@ -62,7 +62,7 @@ func (r *renderer) scaleOnRequests() {
 		r.Ignored = append(r.Ignored, slices.DeleteFunc(slices.Clone(c.Knative.Ignored), func(note string) bool { return slices.Contains(r.Ignored, note) })...)
 	}
 	r.Requests = autoscale.Apply(autoscale.Service{
-		Live: r.Activators(), Stored: r.Stored, Resource: "inferenceservices", Now: r.Now,
+		Live: r.Activators(), Stored: r.Stored, Resource: "inferenceservices", Budgeting: r.Rollout.Budgeting, Now: r.Now,
 		Image: r.Config.Environment.ActivatorImage, PullSecrets: r.Config.Environment.ActivatorPullSecrets,
 	}, r.Children, targets...)
 	r.Children, r.Ignored = r.Requests.Children, append(r.Ignored, r.Requests.Ignored...)

@@ -31,7 +31,7 @@ func (r renderer) scaleOnRequests() {
 		}
 	}
 	service := autoscale.Service{
-		Live: r.activators(), Stored: r.Stored, Resource: "llminferenceservices", Now: r.Now,
+		Live: r.activators(), Stored: r.Stored, Resource: "llminferenceservices", Budgeting: r.plan.Rollout.Budgeting, Now: r.Now,
 		Image: r.Config.Environment.ActivatorImage, PullSecrets: r.Config.Environment.ActivatorPullSecrets,
 	}
 	r.plan.Requests = autoscale.Apply(service, r.plan.Children, targets...)
