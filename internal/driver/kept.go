@@ -15,7 +15,7 @@ import (
 	"github.com/quartet-serving/quartet/shared/pin"
 )
 
-// kept is what the driver remembers of a service between reconciles. Losing it costs only CPU.
+// kept is what the driver remembers of a service between reconciles. Losing it costs CPU, and starts its waits again.
 type kept[D any] struct {
 	spec                      KeptSpec
 	poll, endpoints, handOver timedState

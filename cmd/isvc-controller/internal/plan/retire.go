@@ -3,7 +3,6 @@ package plan
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,6 +10,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
+	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -66,7 +66,7 @@ func (r *renderer) retire() {
 	r.keep(func(child client.Object) bool {
 		belongs := func(d *appsv1.Deployment) bool {
 			own := child.GetName() == d.Name && !isScaler(child)
-			return (own && !IsRoute(child)) || strings.HasPrefix(child.GetName(), d.Name+"-activator")
+			return (own && !IsRoute(child)) || child.GetLabels()[activation.Label] == activatorOf(d.Name)
 		}
 		return child.GetName() == canaryService(r.Address) || slices.ContainsFunc(leaving, belongs)
 	})

@@ -73,7 +73,8 @@ func (r *renderer) roll(components []*pinned) {
 	if predictor := in.Workloads[0]; len(predictor.Replaces) > 0 {
 		// Package rolling keeps no predecessor without a ready pod, such as one that sleeps.
 		name, old := predictor.Want.GetName(), predictor.Replaces[0]
-		if r.frozen[name] || (!r.takesRequests(name) && r.takesRequests(old.GetName())) {
+		starts := ptr.Deref(components[0].Main.Spec.Replicas, 1) > 0 && !r.takesRequests(name)
+		if r.frozen[name] || (starts && !r.HasReadyPod(old.GetName()) && r.takesRequests(old.GetName())) {
 			predictor.Result.Front = old
 		}
 	}
