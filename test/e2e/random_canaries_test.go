@@ -103,12 +103,19 @@ func (v variant) predictor() string {
 }
 
 // editCanaries adds, changes, removes and promotes canaries.
-func editCanaries(ctx SpecContext, stream uint64) {
+// Between those edits it makes others, which are the patches in turn.
+func editCanaries(ctx SpecContext, stream uint64, patches ...string) {
 	service := serveClassic(harness.Namespace())
 	traffic := classicTraffic(ctx, service)
 	stable, version, replicas := variant{name: "null", version: 1}, 1, 1
 	var canaries []variant
 	editAtRandom(stream, func(random *rand.Rand) string {
+		if random.IntN(3) == 0 {
+			patch := patches[0]
+			patches = append(slices.Clone(patches[1:]), patch)
+			harness.Patch(service, patch)
+			return patch
+		}
 		version++
 		name := []string{"a", "b", "c"}[random.IntN(3)]
 		i, edit := slices.IndexFunc(canaries, func(c variant) bool { return c.name == name }), random.IntN(4)
@@ -142,7 +149,7 @@ var _ = Describe(longRunOfEdits, func() {
 	BeforeEach(harness.SkipUnlessNamed)
 
 	DescribeTable("loses no request of a routing group", Label(needs.Whole), func(ctx SpecContext, stream uint64) {
-		editGroup(ctx, "a routing group", stream, sizes...)
+		editGroup(ctx, "a routing group", stream, append([]string{withWorkers}, sizes...)...)
 	}, streams, Entry(nil, uint64(3)), Entry(nil, uint64(4)))
 
 	DescribeTable("loses no request of a routing group behind Istio", Label(stack.LLMD), func(ctx SpecContext, stream uint64) {
@@ -151,6 +158,6 @@ var _ = Describe(longRunOfEdits, func() {
 
 	It("loses no request of an InferenceService with canaries", Label(needs.Whole), Serial, func(ctx SpecContext) {
 		configureIngress(`{"enableGatewayApi": true}`)
-		editCanaries(ctx, 1)
+		editCanaries(ctx, 1, loggers...)
 	})
 })

@@ -25,6 +25,7 @@ var (
 	// Each of the streams makes other edits from the same seed.
 	streams    = []TableEntry{Entry(nil, uint64(1)), Entry(nil, uint64(2))}
 	sizes      = []string{"replicas: 1", "replicas: 2", "{replicas: null, scaling: {minReplicas: 1, maxReplicas: 2, requests: {}}}"}
+	loggers    = []string{"spec: {predictor: {" + withLogger + "}}", "spec: {predictor: {logger: null}}"}
 	schedulers = []string{"{}", "router: {scheduler: " + smallScheduler + "}"}
 )
 
@@ -111,7 +112,7 @@ var _ = Describe(longRunOfEdits, func() {
 		}, streams)
 	}
 	transformer := func(more string) string { return "spec: {" + strings.TrimSuffix(starring, "}") + ", " + more + "}}" }
-	classic("a predictor and its logger", append([]string{"spec: {predictor: {" + withLogger + "}}", "spec: {predictor: {logger: null}}"}, predictor...)...)
+	classic("a predictor and its logger", slices.Concat(loggers, predictor)...)
 	classic("a predictor and its scaler", append([]string{fmt.Sprintf(class, "requests"), fmt.Sprintf(class, "none")}, predictor...)...)
 	classic("a transformer", "spec: {transformer: null}", transformer("logger: null"), transformer(withLogger))
 })
