@@ -136,7 +136,9 @@ func lateServices(live, planned []client.Object, listed map[string]listing) (lat
 
 // selects counts an activator only where a Service names it. Its template can have a pool's labels before its pods do.
 func selects(service *corev1.Service, workload client.Object) bool {
-	pod, selector := labels.Set(podspec.Serving(workload).Labels), service.Spec.Selector
+	pod, selector := labels.Set(podspec.Serving(workload).Labels), maps.Clone(service.Spec.Selector)
+	// Kubernetes adds this one to the pods, and a handover selects by it.
+	delete(selector, appsv1.DefaultDeploymentUniqueLabelKey)
 	return pod[activation.Label] == selector[activation.Label] && labels.SelectorFromValidatedSet(selector).Matches(pod)
 }
 

@@ -40,6 +40,10 @@ func TestWhichServicesAreLate(t *testing.T) {
 		"an earlier pod that terminates": {live: []client.Object{a, workload(1, model)}, listed: map[string]listing{"a": terminatingPod}, late: true},
 		"a leader that terminates":       {live: []client.Object{a, group}, listed: map[string]listing{"a": terminatingPod}},
 		"a cluster that makes no slices": {live: []client.Object{a, workload(1, model)}, planned: []client.Object{a, b}},
+		"a pod that is selected by its template's hash": {
+			live:   []client.Object{service("a", labels.Merge(model, labels.Set{"pod-template-hash": "1"})), workload(1, model)},
+			listed: map[string]listing{"a": noPod}, late: true,
+		},
 		"a new Service for a ready pod": {
 			live: []client.Object{a, workload(1, model)}, planned: []client.Object{a, b}, listed: map[string]listing{"a": readyPod}, late: true,
 		},
