@@ -76,6 +76,8 @@ type Target struct {
 // Result is a service's children, with its activators.
 type Result struct {
 	Children []client.Object
+	// Budgets are the activators'. Write them last, so that a policy which rejects them holds nothing else up.
+	Budgets []client.Object
 	// Pending lists the held changes to each activator, by the name of its Deployment.
 	Pending map[string][]string
 	// Ignored names the scheduling rules that count an activator as a model pod.
@@ -109,7 +111,7 @@ func Apply(s Service, wanted []client.Object, targets ...Target) Result {
 		d.Proven, result.Pending[t.Name] = outcome.Proven, outcome.Pending
 		// The Lease comes first: if a request has changed it meanwhile, the conflict keeps the model from sleeping.
 		result.Children = slices.Concat([]client.Object{p.lease(d.Orders)}, result.Children, p.access(), []client.Object{p.podsService(), deployment})
-		result.Children = append(result.Children, s.Budgeting.For(deployment, *deployment.Spec.Replicas)...)
+		result.Budgets = append(result.Budgets, s.Budgeting.For(deployment, *deployment.Spec.Replicas, p.selector())...)
 		result.Children[at+1] = p.workload(d)
 		p.route(d.InPath)
 		result.Active, result.RecheckAfter = true, children.Soonest(result.RecheckAfter, d.recheckAfter)

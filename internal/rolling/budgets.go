@@ -57,7 +57,7 @@ func (e *engine) addBudgets() {
 }
 
 func (e *engine) addBudget(w workload, replicas int32) {
-	e.plan.Last = append(e.plan.Last, e.plan.Budgeting.For(w.object(), replicas)...)
+	e.plan.Last = append(e.plan.Last, e.plan.Budgeting.For(w.object(), replicas, nil)...)
 }
 
 // Budgeting decides on the PodDisruptionBudgets of one service.
@@ -67,15 +67,15 @@ type Budgeting struct {
 	others  []policyv1.PodDisruptionBudget
 }
 
-// For returns the budget of a Deployment or a LeaderWorkerSet, if it should have one.
-func (b Budgeting) For(obj client.Object, replicas int32) []client.Object {
-	w := wrap(obj)
+// For returns the budget of a Deployment or a LeaderWorkerSet, if it should have one. It gets some more labels.
+func (b Budgeting) For(obj client.Object, replicas int32, more labels.Set) []client.Object {
+	w, own := wrap(obj), labels.Merge(b.labels, more)
 	// With two budgets for one pod, every eviction fails.
 	if !b.enabled || replicas < 2 || slices.ContainsFunc(b.others, func(other policyv1.PodDisruptionBudget) bool { return covers(other, w) }) {
 		return nil
 	}
 	return []client.Object{&policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Name: budgetName(w, b.others), Namespace: w.GetNamespace(), Labels: labels.Merge(b.labels, labels.Set{budgetLabel: "true"})},
+		ObjectMeta: metav1.ObjectMeta{Name: budgetName(w, b.others), Namespace: w.GetNamespace(), Labels: labels.Merge(own, labels.Set{budgetLabel: "true"})},
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			Selector:       &metav1.LabelSelector{MatchLabels: maps.Clone(w.selector())},
 			MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),

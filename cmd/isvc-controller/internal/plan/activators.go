@@ -66,5 +66,6 @@ func (r *renderer) scaleOnRequests() {
 		Image: r.Config.Environment.ActivatorImage, PullSecrets: r.Config.Environment.ActivatorPullSecrets,
 	}, r.Children, targets...)
 	r.Children, r.Ignored = r.Requests.Children, append(r.Ignored, r.Requests.Ignored...)
+	r.Rollout.Last = append(r.Rollout.Last, r.Requests.Budgets...)
 	maps.Copy(r.Pending, r.Requests.Pending)
 }

@@ -35,6 +35,7 @@ func (r renderer) scaleOnRequests() {
 		Image: r.Config.Environment.ActivatorImage, PullSecrets: r.Config.Environment.ActivatorPullSecrets,
 	}
 	r.plan.Requests = autoscale.Apply(service, r.plan.Children, targets...)
+	r.plan.Rollout.Last = append(r.plan.Rollout.Last, r.plan.Requests.Budgets...)
 	for _, note := range r.plan.Requests.Ignored {
 		r.ignore("%s", note)
 	}
