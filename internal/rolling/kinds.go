@@ -37,8 +37,10 @@ func GroupTemplates(set *lwsv1.LeaderWorkerSet) pin.Templates {
 func Replicas(obj client.Object) int32 { return replicasOf(wrap(obj)) }
 
 // ReadyReplicas returns how many pods of a Deployment, or groups of a LeaderWorkerSet, are ready.
-func ReadyReplicas(obj client.Object) int32 {
-	_, ready := wrap(obj).counts(nil)
+// They get requests even while minReadySeconds keeps them from being available. Pods may include other workloads'.
+func ReadyReplicas(obj client.Object, pods []corev1.Pod) int32 {
+	w := wrap(obj)
+	_, ready := w.counts(podsOf(w, pods))
 	return ready
 }
 

@@ -170,7 +170,7 @@ func (u *unit) liveServed() bool {
 	if u.running.Stored == "" {
 		return false
 	}
-	state := u.live.health(nil, nil)
+	state := u.live.health(u.pods, nil)
 	if d, ok := u.live.(deployment); ok && u.progress != nil {
 		// A Deployment that goes to a ReplicaSet which it has had before, with no surge, still reports
 		// the last rollout's success. Only a ready pod counts then.

@@ -54,7 +54,7 @@ func serviceOf(pod client.Object) string {
 }
 
 // WatchPods caches the pods that a selector matches, and returns a source that enqueues a pod's service
-// when its address or its failure changes. Readiness reaches the service through the workload's status.
+// when its address or its failure changes. Readiness reaches the service through the workload's status, except for a group's leader.
 func WatchPods(watches *watch.Set, selector labels.Selector) source.Source {
 	pods := watches.Cache(watch.Kind{
 		Object: &corev1.Pod{}, Selector: selector, Transform: diagnose.SlimPod,

@@ -51,6 +51,32 @@ var _ = Describe("While only the old pods are ready", func() {
 			"{model: {ports: [{name: http, containerPort: 8080}, {name: grpc, containerPort: 9001}]}}"),
 	)
 
+	It("the Service leads to them alone after an edit of the port is undone, until the new pods have gone", func() {
+		service := running(sklearn("m"))
+		edit(service, "{predictor: {model: {ports: [{containerPort: 9000}]}}}")
+		env.Patch(env.CreatePod(deployment("m-predictor"), corev1.PodStatus{}), "metadata: {labels: {pod-template-hash: new}}")
+		edit(service, "{predictor: {model: {ports: null}}}")
+		Expect(deployment("m-predictor").Spec.MinReadySeconds).To(BeZero())
+		Expect(kubeService("m-predictor").Spec.Selector).To(HaveKeyWithValue("pod-template-hash", "old"))
+	})
+
+	It("a predictor that is replaced keeps its Service, even if its pods are ready and not available", func() {
+		service := create(sklearn("m").Spec("predictor: {name: a}"))
+		markAvailable("m-a-predictor")
+		env.AwaitCondition(service, "Ready", "True", "")
+		env.Patch(service, "spec: {predictor: {name: b, model: {storageUri: 's3://models/b'}}}")
+		env.Await(fixture.Deployment.Named(ns, "m-b-predictor"))
+		markAvailable("m-b-predictor")
+		env.AwaitGone(fixture.Deployment.Named(ns, "m-a-predictor"))
+
+		env.Patch(service, "spec: {predictor: {name: c, model: {storageUri: 's3://models/c'}}}")
+		env.Await(fixture.Deployment.Named(ns, "m-c-predictor"))
+		controller.AwaitIdle()
+		old := deployment("m-b-predictor")
+		env.UpdateStatus(old, func() { old.Status.AvailableReplicas = 0 })
+		Consistently(env.Object(fixture.Service.Named(ns, "m-b-predictor"))).ShouldNot(BeNil())
+	})
+
 	It("they keep their requests beside the new pods if only a second port goes", func() {
 		service := running(sklearn("m").Spec(`predictor: {deploymentStrategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}, ` +
 			`model: {ports: [{name: http, containerPort: 8080}, {name: metrics, containerPort: 9090}]}}`))

@@ -122,8 +122,9 @@ func (s serving) handOver(want *appsv1.Deployment, service *corev1.Service, repl
 	if h.Ports == nil && s.movesPorts(service) {
 		h.Ports = s.service.Spec.Ports
 	}
-	// Old pods that are still starting may be ready first, and would refuse requests to the new ports.
-	racing := h.Ports != nil && len(old) > 0 && ready == 0 && !health.Deployment(live, health.Independent).HasReadyPod
+	// Old pods that are still starting may be ready first, and would refuse requests to the new ports. They are not
+	// kept against a strategy that lets them go, since they may be broken and have what the new pods wait for.
+	racing := h.Ports != nil && len(old) > 0 && ready+live.Status.ReadyReplicas == 0 && health.MaxUnavailable(want.Spec.Strategy, replicas) == 0
 	if (health.ReadyPods(old) == 0 && !racing) || edited || undone || cramped {
 		return
 	}

@@ -59,9 +59,12 @@ func (r *renderer) followReadyPods(c *isvc.Component, want *corev1.Service) {
 		}
 		return
 	}
-	fitting, others := r.readyPods(c, serves(c, want.Spec.Ports[0]))
+	fits := serves(c, want.Spec.Ports[0])
+	fitting, _ := r.readyPods(c, fits)
+	// One that is still starting, as after an edit was undone, may be ready before Kubernetes removes it.
+	misfits := slices.ContainsFunc(running.pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && !fits(&pod.Spec) })
 	// With an activator, the selector is for package autoscale to narrow.
-	if hashes := hashesOf(fitting); len(others) > 0 && len(hashes) == 1 && hashes[0] != "" && !r.Activators().For(c.Name).InUse() {
+	if hashes := hashesOf(fitting); misfits && len(hashes) == 1 && hashes[0] != "" && !r.Activators().For(c.Name).InUse() {
 		want.Spec.Selector[hashLabel] = hashes[0]
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/quartet-serving/quartet/internal/activation"
 	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/names"
 )
@@ -31,7 +32,13 @@ func (o *Observed) leaving() []*appsv1.Deployment {
 
 // takesRequests reports whether a Deployment has a ready pod, or an activator that holds its requests until it has.
 func (l Live) takesRequests(deployment string) bool {
-	return l.HasReadyPod(deployment) || l.Activators().For(deployment).StandsIn()
+	return l.answers(deployment) || l.Activators().For(deployment).StandsIn()
+}
+
+// answers is HasReadyPod, but also counts the pods that a handover keeps from being available.
+func (l Live) answers(deployment string) bool {
+	d := l.Deployment(deployment)
+	return d != nil && rolling.ReadyReplicas(d, nil) > 0
 }
 
 // Superseded returns the live routes that are of another kind than the wanted ones.

@@ -74,7 +74,7 @@ func (r *renderer) roll(components []*pinned) {
 		// Package rolling keeps no predecessor without a ready pod, such as one that sleeps.
 		name, old := predictor.Want.GetName(), predictor.Replaces[0]
 		starts := ptr.Deref(components[0].Main.Spec.Replicas, 1) > 0 && !r.takesRequests(name)
-		if r.frozen[name] || (starts && !r.HasReadyPod(old.GetName()) && r.takesRequests(old.GetName())) {
+		if r.frozen[name] || (starts && !r.answers(old.GetName()) && r.takesRequests(old.GetName())) {
 			predictor.Result.Front = old
 		}
 	}

@@ -58,7 +58,7 @@ func (r renderer) leaderWorkerSet(s side, templates pin.Templates, in pin.Inputs
 	var running *pin.Workload
 	live := children.Get[lwsv1.LeaderWorkerSet](r.Children, want.Name)
 	if live != nil {
-		state := health.LeaderWorkerSet(live, nil, nil)
+		state := health.LeaderWorkerSet(live, r.podsOf(s.variant), nil)
 		running = &pin.Workload{
 			Annotations: live.Annotations, Templates: rolling.GroupTemplates(live),
 			Settled: state.Current, Served: state.Served, Idle: state.ScaledToZero,

@@ -174,8 +174,9 @@ func (r reporter) reportOldWorkloads() {
 			continue
 		}
 		for _, live := range r.workloadsOfSide(prefill) {
-			if s, _ := r.variantOf(live); rolling.ReadyReplicas(live) > 0 {
-				r.setWorkload(s, live.GetName(), rolling.ReadyReplicas(live))
+			if ready := rolling.ReadyReplicas(live, r.Pods); ready > 0 {
+				s, _ := r.variantOf(live)
+				r.setWorkload(s, live.GetName(), ready)
 			}
 		}
 	}
