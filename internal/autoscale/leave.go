@@ -7,7 +7,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/internal/activation"
-	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/shared/children"
 )
@@ -28,7 +27,11 @@ func (r *Result) Keep(l Live, name string) []client.Object {
 func (r *Result) Drain(l Live, planned []client.Object) (kept []client.Object) {
 	for _, lease := range children.All[*coordinationv1.Lease](l.Children) {
 		state := l.Of(lease.Name)
-		if driver.Find(planned, lease) != nil || len(state.replicaNames)+len(state.terminating) == 0 {
+		isPlanned := slices.ContainsFunc(planned, func(obj client.Object) bool {
+			_, isLease := obj.(*coordinationv1.Lease)
+			return isLease && obj.GetName() == lease.Name
+		})
+		if isPlanned || len(state.replicaNames)+len(state.terminating) == 0 {
 			continue
 		}
 		// A request must no longer wake the workload, and status must not wait for the activator.

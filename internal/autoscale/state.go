@@ -40,7 +40,7 @@ func (l Live) Of(name string) State {
 	}
 	s.Lease, s.exists, s.running = activation.Read(lease.Annotations), true, activation.Reports{}
 	pods := slices.DeleteFunc(slices.Clone(l.Pods), func(pod corev1.Pod) bool {
-		return pod.Labels[activation.Label] != name || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+		return pod.Labels[activation.Label] != name || health.PodEnded(&pod)
 	})
 	for _, pod := range pods {
 		if pod.DeletionTimestamp != nil {

@@ -60,6 +60,11 @@ func ReadyPods(pods []corev1.Pod) (n int32) {
 	return n
 }
 
+// PodEnded reports whether a pod will not run again, as after an eviction by the kubelet. It stays until it is garbage collected.
+func PodEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
 // Rejection explains the API server's answer to a pod that it would not create.
 func Rejection(answer string) *problem.Problem {
 	if strings.Contains(answer, "exceeded quota: ") || strings.Contains(answer, "failed quota: ") {
@@ -80,12 +85,12 @@ const hubAdvice = "Hugging Face answers 401 for a misspelt model name too. For a
 // order, and names no pod.
 func Pods(pods []corev1.Pod) *problem.Problem {
 	var problems []*problem.Problem
-	replaced := slices.ContainsFunc(pods, func(p corev1.Pod) bool { return !ended(&p) })
+	replaced := slices.ContainsFunc(pods, func(p corev1.Pod) bool { return !PodEnded(&p) })
 	for i := range pods {
 		// Pods that an eviction or a node's shutdown ended stay beside their replacements, and
 		// rarely say anything about those.
 		pod := &pods[i]
-		applies := !ended(pod) || !replaced || (evictedWhileDownloading(pod) && stillDownloading(pod, pods))
+		applies := !PodEnded(pod) || !replaced || (evictedWhileDownloading(pod) && stillDownloading(pod, pods))
 		if pod.DeletionTimestamp == nil && applies {
 			if p := Pod(pod); p != nil {
 				problems = append(problems, p)
@@ -98,10 +103,6 @@ func Pods(pods []corev1.Pod) *problem.Problem {
 	return slices.MinFunc(problems, func(a, b *problem.Problem) int {
 		return cmp.Or(cmp.Compare(slices.Index(precedence, a.Reason), slices.Index(precedence, b.Reason)), cmp.Compare(a.Message, b.Message))
 	})
-}
-
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
 // Pod returns what keeps one pod from being ready, or nil if it is ready or only needs time.

@@ -197,7 +197,7 @@ var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 		m.change(ctx, "a LeaderWorkerSet to a Deployment", m.spec("v4"), "v4", 1)
 	})
 
-	It("is not Ready on account of a group that a stop has left terminating", func(ctx SpecContext) {
+	It("is not Ready on account of a group that a stop has left terminating", func() {
 		awaitLWS()
 		m := newLightModel(1, 0)
 		harness.AwaitRolledOut(m.start(m.inGroups("v1")).service, 2)

@@ -122,9 +122,11 @@ func (s serving) handOver(want *appsv1.Deployment, service *corev1.Service, repl
 	if h.Ports == nil && s.movesPorts(service) {
 		h.Ports = s.service.Spec.Ports
 	}
-	// Old pods that are still starting may be ready first, and would refuse requests to the new ports. They are not
-	// kept against a strategy that lets them go, since they may be broken and have what the new pods wait for.
-	racing := h.Ports != nil && len(old) > 0 && ready+live.Status.ReadyReplicas == 0 && health.MaxUnavailable(want.Spec.Strategy, replicas) == 0
+	// Old pods that are still starting may be ready first, and would refuse requests to the new ports. They may also have
+	// what the new pods wait for, so they go as the strategy allows if any pod has a problem, or if it allows all to go.
+	mayGo := health.MaxUnavailable(want.Spec.Strategy, replicas)
+	yields := mayGo >= replicas || (mayGo > 0 && health.Pods(all) != nil)
+	racing := h.Ports != nil && len(old) > 0 && ready+live.Status.ReadyReplicas == 0 && !yields
 	if (health.ReadyPods(old) == 0 && !racing) || edited || undone || cramped {
 		return
 	}

@@ -121,16 +121,24 @@ func TestAServiceKeepsThePortOfPodsThatAreStarting(t *testing.T) {
 	for name, test := range map[string]struct {
 		pods []string
 		want string
+		// mayGo is the strategy's maxUnavailable.
+		replicas, mayGo int32
 	}{
-		"while no pod is ready":       {[]string{"-old", "-old -new"}, "8080 old"},
-		"when the old pod is first":   {[]string{"-old", "-old -new", "old -new"}, "8080 old"},
-		"until the new one follows":   {[]string{"-old", "old -new", "old new"}, "9081 new"},
-		"unless the new pod is first": {[]string{"-old", "-old new"}, "9081 "},
-		"unless the old pod has gone": {[]string{"-old", "xold -new"}, "9081 "},
+		"while no pod is ready":       {[]string{"-old", "-old -new"}, "8080 old", 1, 0},
+		"when the old pod is first":   {[]string{"-old", "-old -new", "old -new"}, "8080 old", 1, 0},
+		"until the new one follows":   {[]string{"-old", "old -new", "old new"}, "9081 new", 1, 0},
+		"unless the new pod is first": {[]string{"-old", "-old new"}, "9081 ", 1, 0},
+		"unless the old pod has gone": {[]string{"-old", "xold -new"}, "9081 ", 1, 0},
+
+		"if some of the pods may go":   {[]string{"-old -old"}, "8080 old", 2, 1},
+		"unless a new one has no room": {[]string{"-old -old", "-old -old ?new"}, "9081 ", 2, 1},
+		"unless all may go":            {[]string{"-old"}, "9081 ", 1, 1},
 	} {
-		live := serving{deployment: &appsv1.Deployment{}, service: service(8080)}
+		spec := appsv1.DeploymentSpec{Replicas: &test.replicas}
+		spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(test.mayGo))}
+		live := serving{deployment: &appsv1.Deployment{Spec: spec}, service: service(8080)}
 		for i, pods := range test.pods {
-			want, front := &appsv1.Deployment{}, service(9081)
+			want, front := &appsv1.Deployment{Spec: spec}, service(9081)
 			live.pods = podsFrom(pods)
 			live.handOver(want, front, i == 0, time.Unix(1e9, 0))
 			live.deployment, live.service = want, front

@@ -62,7 +62,9 @@ func (r *renderer) followReadyPods(c *isvc.Component, want *corev1.Service) {
 	fits := serves(c, want.Spec.Ports[0])
 	fitting, _ := r.readyPods(c, fits)
 	// One that is still starting, as after an edit was undone, may be ready before Kubernetes removes it.
-	misfits := slices.ContainsFunc(running.pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && !fits(&pod.Spec) })
+	misfits := slices.ContainsFunc(running.pods, func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp == nil && !health.PodEnded(&pod) && !fits(&pod.Spec)
+	})
 	// With an activator, the selector is for package autoscale to narrow.
 	if hashes := hashesOf(fitting); misfits && len(hashes) == 1 && hashes[0] != "" && !r.Activators().For(c.Name).InUse() {
 		want.Spec.Selector[hashLabel] = hashes[0]

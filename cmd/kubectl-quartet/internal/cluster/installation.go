@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/app"
 	"github.com/quartet-serving/quartet/shared/llm"
 	"github.com/quartet-serving/quartet/shared/watch"
@@ -125,5 +126,5 @@ func (c *Cluster) PodsOf(ctx context.Context, d *appsv1.Deployment) ([]corev1.Po
 	if err := c.List(ctx, &pods, client.InNamespace(d.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
 		return nil, fmt.Errorf("list the pods of Deployment %s: %w", d.Name, err)
 	}
-	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return HasEnded(&pod) }), nil
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return health.PodEnded(&pod) }), nil
 }

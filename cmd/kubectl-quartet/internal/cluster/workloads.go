@@ -197,11 +197,6 @@ func IsReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && health.PodReady(pod)
 }
 
-// HasEnded reports whether a pod has given back what it had on its node.
-func HasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // IsGPU reports whether an extended resource counts accelerators, whole or in parts.
 func IsGPU(resource corev1.ResourceName) bool {
 	_, name, _ := strings.Cut(string(resource), "/")
@@ -221,7 +216,7 @@ func GPUs(pod *corev1.PodSpec) (count int64) {
 // GPUsHeld counts those that nodes have given to some pods.
 func GPUsHeld(pods []corev1.Pod) (count int64) {
 	for i := range pods {
-		if pod := &pods[i]; pod.Spec.NodeName != "" && !HasEnded(pod) {
+		if pod := &pods[i]; pod.Spec.NodeName != "" && !health.PodEnded(pod) {
 			count += GPUs(&pod.Spec)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/cluster"
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/rollouts"
 	"github.com/quartet-serving/quartet/cmd/kubectl-quartet/internal/terminal"
+	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/shared/names"
 	"github.com/quartet-serving/quartet/shared/status"
 )
@@ -30,7 +31,7 @@ type switched struct {
 }
 
 func (r *switched) count(pods []corev1.Pod) {
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return cluster.HasEnded(&pod) })
+	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return health.PodEnded(&pod) })
 	r.Pods, r.GPUs = len(pods), cluster.GPUsHeld(pods)
 }
 

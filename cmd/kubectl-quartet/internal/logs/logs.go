@@ -68,7 +68,7 @@ func (c Choice) interest(cause *problem.Problem) (score []int) {
 	for _, holds := range []bool{
 		c.Pod.DeletionTimestamp == nil,
 		cause != nil && c.Problem != nil && *c.Problem == *cause,
-		!cluster.HasEnded(c.Pod),
+		!health.PodEnded(c.Pod),
 		cluster.RunsModel(c.Pod),
 		c.Status.State.Running != nil && (!c.Status.Ready || c.isInitializing()) && !cluster.IsReady(c.Pod),
 		c.Status.Name == llm.MainContainer || c.Status.Name == "kserve-container",
