@@ -17,9 +17,9 @@ import (
 
 // kept is what the driver remembers of a service between reconciles. Losing it costs CPU, and starts its waits again.
 type kept[D any] struct {
-	spec                      KeptSpec
-	poll, endpoints, handOver timedState
-	failures                  failures
+	spec                     KeptSpec
+	poll, endpoints, leaving timedState
+	failures                 failures
 
 	// inputs are those of the last render.
 	inputs inputs

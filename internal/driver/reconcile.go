@@ -114,7 +114,7 @@ func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *un
 			}
 			return report, nil, err
 		}
-		if waits, err := r.awaitsHandOver(ctx, &last.handOver, service); waits {
+		if waits, err := r.isLeavingGroup(ctx, &last.leaving, service); waits {
 			return Report[S]{RecheckAfter: mergeWindow}, nil, err
 		}
 		seen, err := r.steps.Observe(ctx, service)

@@ -32,9 +32,9 @@ type Steps[O, D, S any] struct {
 	// BeforeWrite does what must precede the writes and cannot be pure, such as issuing a certificate.
 	// It may change the plan. An error cancels the writes.
 	BeforeWrite func(context.Context, O, *Plan[D]) error
-	// HandOver moves a stopped member's requests to the rest of its routing group, and reports whether they have
-	// moved. It replaces all other steps until then. See maxHandOver.
-	HandOver func(ctx context.Context, service *Service, waited time.Duration) (done bool, err error)
+	// LeaveGroup moves a stopped member's requests to the rest of its routing group, and reports whether they have
+	// moved. It replaces all other steps until then. See maxLeavingWait.
+	LeaveGroup func(ctx context.Context, service *Service, waited time.Duration) (done bool, err error)
 	// Finalize replaces all other steps for a service that is being deleted. The garbage collector
 	// removes the children, or orphans them if the user asked for that.
 	Finalize func(context.Context, *Service) (Report[S], error)

@@ -51,7 +51,7 @@ type view struct {
 
 func (r router) steps() driver.Steps[view, plan, llmstatus.Status] {
 	return driver.Steps[view, plan, llmstatus.Status]{
-		Observe: r.observe, Render: renderView, BeforeWrite: r.beforeWrite, Report: reportView, HandOver: r.handOverStopped, Finalize: r.finalize,
+		Observe: r.observe, Render: renderView, BeforeWrite: r.beforeWrite, Report: reportView, LeaveGroup: r.leaveOnStop, Finalize: r.finalize,
 	}
 }
 

@@ -12,20 +12,20 @@ import (
 
 // The routes of a routing group's other members lead to a stopped member until router-controller has changed them.
 // It then removes status.router.group, and until it does, no controller prunes the member's children. The
-// wait is limited to maxHandOver, so that a stop frees the GPUs even if router-controller is down.
-const maxHandOver = 10 * time.Second
+// wait is limited to maxLeavingWait, so that a stop frees the GPUs even if router-controller is down.
+const maxLeavingWait = 10 * time.Second
 
-// awaitsHandOver reports whether a stopped service must keep its children for now.
-func (r *reconciler[O, D, S]) awaitsHandOver(ctx context.Context, wait *timedState, service *Service) (bool, error) {
+// isLeavingGroup reports whether a stopped service must keep its children for now.
+func (r *reconciler[O, D, S]) isLeavingGroup(ctx context.Context, wait *timedState, service *Service) (bool, error) {
 	group, _, _ := unstructured.NestedFieldNoCopy(service.Stored.Object, "status", "router", "group")
 	leaving := group != nil && names.Stopped(service.Stored) && !r.app.DryRun
 	switch waited := wait.age(strconv.FormatBool(leaving), time.Now()); {
-	case !leaving, waited > maxHandOver:
+	case !leaving, waited > maxLeavingWait:
 		return false, nil
-	case r.steps.HandOver == nil:
+	case r.steps.LeaveGroup == nil:
 		return true, nil
 	default:
-		done, err := r.steps.HandOver(ctx, service, waited)
+		done, err := r.steps.LeaveGroup(ctx, service, waited)
 		return !done, err
 	}
 }
