@@ -195,6 +195,16 @@ var _ = Describe("A running model", func() {
 		markAvailable("m-predictor")
 		env.AwaitCondition(service, "Ready", "True", "")
 	}, Entry(nil, "ingress"), Entry(nil, "storageInitializer"), Entry(nil, "rollouts"))
+
+	It("gets its first URL while the ConfigMap is broken", func() {
+		service := create(sklearn("m"))
+		env.AwaitCondition(service, "PredictorReady", "False", "")
+		env.SetConfig("storageInitializer", `{"`)
+		env.AwaitCondition(service, "Ready", "False", "InvalidConfigMap")
+		markAvailable("m-predictor")
+		env.AwaitCondition(service, "Ready", "True", "")
+		Expect(statusOf(service).URL).To(HaveSuffix(".example.com"))
+	})
 })
 
 var _ = Describe("A service that cannot be decoded", func() {

@@ -183,24 +183,31 @@ func (r *reporter) reportRunning() {
 	}
 }
 
-// reportProblem puts a problem on a condition, and returns that condition. An error in the ConfigMap is
-// only a notice on a service that runs its current spec and lacks no part, since it takes nothing down.
+// reportProblem puts a problem on a condition and returns that condition, unless it is only a notice.
 func (r *reporter) reportProblem(err error, conditionType string) *api.Condition {
 	cause := problem.From(err)
 	if cause == nil {
 		return nil
 	}
-	// The notice remembers that the spec ran, so that Ready comes back with pods that were lost meanwhile.
-	ran := (r.Plan != nil && r.Plan.Current && errors.Is(err, r.Plan.Err)) || slices.ContainsFunc([]*api.Condition{r.previous(status.Ready), r.previous(ConfigMapInvalid)}, func(c *api.Condition) bool {
-		return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == r.Stored.GetGeneration()
-	})
-	if cause.Reason == problem.InvalidConfigMap && ran && (r.Plan == nil || !r.Plan.Incomplete) {
+	if r.isNotice(err) {
 		r.set(status.Notice(ConfigMapInvalid, cause.Reason, cause.Message+". The service keeps running unchanged until this is fixed"))
 		return nil
 	}
 	failed := status.Failed(conditionType, cause)
 	r.set(failed)
 	return &failed
+}
+
+// isNotice reports whether an error is in the ConfigMap, and the service runs its current spec and lacks no part. It takes nothing down then.
+func (r *reporter) isNotice(err error) bool {
+	if cause := problem.From(err); cause == nil || cause.Reason != problem.InvalidConfigMap {
+		return false
+	}
+	// The notice remembers that the spec ran, so that Ready comes back with pods that were lost meanwhile.
+	ran := (r.Plan != nil && r.Plan.Current && errors.Is(err, r.Plan.Err)) || slices.ContainsFunc([]*api.Condition{r.previous(status.Ready), r.previous(ConfigMapInvalid)}, func(c *api.Condition) bool {
+		return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == r.Stored.GetGeneration()
+	})
+	return ran && (r.Plan == nil || !r.Plan.Incomplete)
 }
 
 func ownerOf(failure error) string {

@@ -55,18 +55,20 @@ func (r *reporter) recordRoutes() {
 func (r *reporter) reportRoutes() {
 	routes := r.Plan.Routes
 	if routes == nil {
-		r.keep(IngressReady)
+		if r.out.URL != "" || !status.IsTrue(r.Previous.Conditions, IngressReady) {
+			r.keep(IngressReady)
+		}
 		r.reportProblem(r.Plan.RouteErr, IngressReady)
 		return
 	}
 	condition := r.routeCondition(routes)
-	moving := condition.Reason == network.ParentStatusNotAvailable && len(r.Superseded(routes)) > 0 && status.IsTrue(r.Previous.Conditions, IngressReady)
+	moving := condition.Reason == network.ParentStatusNotAvailable && len(r.Superseded(routes)) > 0 && status.IsTrue(r.Previous.Conditions, IngressReady) && r.out.URL != ""
 	if moving {
 		condition.Status, condition.Message = metav1.ConditionTrue, "The Ingress serves meanwhile. "+condition.Message
 	}
 	r.set(condition)
 	// A private service's URLs too are made from the ConfigMap's domain.
-	current := r.Failure == nil && !moving && (r.Config.Err(config.KeyIngress) == nil || r.out.URL == "")
+	current := (r.Failure == nil || r.isNotice(r.Failure)) && !moving && (r.Config.Err(config.KeyIngress) == nil || r.out.URL == "")
 	if condition.Status == metav1.ConditionTrue && current && !slices.Contains(r.joining, v1beta1.TransformerComponent) {
 		r.out.URL, r.out.Address = routes.URL, &api.Addressable{URL: routes.Address}
 	}
