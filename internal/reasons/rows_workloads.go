@@ -47,7 +47,7 @@ var podRows = []Entry{
 	{PodRejected, "both", "A node rejected or evicted a pod", "Act on the node's message"},
 	{QuotaExceeded, "both", "The pods would exceed a ResourceQuota", "Raise the quota, or request less"},
 	{PodsRefused, "both", "An admission policy rejects the pods, or a LeaderWorkerSet's name is too long for their labels", "Change the field that the message names. For capabilities and users, see [Pod Security](llminferenceservice.md#pod-security)"},
-	{RolloutBlocked, "both, in `RolledOut`", "A new pod has no room, and Quartet may not stop an old one for it. The old pods go on serving", "Add capacity, or [set the field](rollouts.md#when-there-is-no-room) that the message names, if it names one"},
+	{RolloutBlocked, "both, in `RolledOut`", "A new pod has no room or a [multi-node model](rollouts.md#multi-node-models) cannot replace its next group, and Quartet may not stop an old pod first. The old pods go on serving", "Add capacity, or [set the field](rollouts.md#when-there-is-no-room) that the message names, if it names one"},
 	{RolledBack, "both, in `RolledOut`", "The new pods failed after an old one had been stopped, so the last pods that served [were restored](rollouts.md#when-the-new-pods-fail). The spec is unchanged", "Fix the cause in the message, or undo the edit"},
 	{RolloutPaused, "both", "Someone paused the Deployment, or set a partition on the LeaderWorkerSet, so its pods are not updated", "Run `kubectl rollout resume` on the Deployment, or set the partition to 0"},
 	{AutoscalerInactive, "both", "Someone scaled the workload to zero, and a HorizontalPodAutoscaler does not scale up from there", "Scale the workload to one replica. To run no pods, stop the service"},

@@ -1,6 +1,7 @@
 package rolling
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -35,6 +36,8 @@ type replicaSet struct {
 	hash     string
 	template corev1.PodTemplateSpec
 	replicas int32
+	// index is the number of a LeaderWorkerSet's group.
+	index int32
 	// sizedFor is its owner's replicas when it was last scaled, and limit is those with the surge.
 	sizedFor, limit int32
 	pods            []*simPod
@@ -76,6 +79,7 @@ type cluster struct {
 	gpus     int64
 	children []client.Object
 	sets     []*replicaSet
+	leaders  map[types.UID]*leaders
 	serial   int
 	// quota says that a ResourceQuota limits the GPUs, and not the nodes.
 	quota bool
@@ -101,8 +105,11 @@ func (c *cluster) step() {
 	c.now = c.now.Add(tick)
 	c.collectGarbage()
 	for _, child := range c.children {
-		if w := wrap(child); w != nil {
+		switch w := wrap(child).(type) {
+		case deployment:
 			c.roll(w)
+		case groupSet:
+			c.rollGroups(w)
 		}
 	}
 	for _, set := range c.sets {
@@ -123,6 +130,7 @@ func (c *cluster) step() {
 // collectGarbage takes a child that is being deleted for one that orphans its dependents.
 func (c *cluster) collectGarbage() {
 	for _, set := range c.sets {
+		set.pods = slices.DeleteFunc(set.pods, func(p *simPod) bool { return p.DeletionTimestamp != nil && !p.DeletionTimestamp.After(c.now) })
 		i := slices.IndexFunc(c.children, func(child client.Object) bool { return child.GetUID() == set.owner })
 		if i >= 0 && c.children[i].GetDeletionTimestamp() != nil {
 			set.owner = ""
@@ -134,7 +142,6 @@ func (c *cluster) collectGarbage() {
 }
 
 func (c *cluster) scale(set *replicaSet) {
-	set.pods = slices.DeleteFunc(set.pods, func(p *simPod) bool { return p.DeletionTimestamp != nil && !p.DeletionTimestamp.After(c.now) })
 	rejection := ""
 	for set.count(anyPod) < set.replicas {
 		pod := &simPod{Pod: corev1.Pod{ObjectMeta: *set.template.ObjectMeta.DeepCopy(), Spec: set.template.Spec}}
@@ -219,10 +226,10 @@ func (c *cluster) run(pod *simPod) {
 }
 
 func (c *cluster) setStatus(w workload) {
-	current, old, _ := c.setsOf(w)
+	current, old := c.setsOf(w)
 	var total, updated, ready int32
-	if current != nil {
-		updated, old = current.count(anyPod), append(old, current)
+	for _, set := range current {
+		updated, old = updated+set.count(anyPod), append(old, set)
 	}
 	for _, set := range old {
 		total, ready = total+set.count(anyPod), ready+set.ready()
@@ -240,7 +247,7 @@ func (c *cluster) setStatus(w workload) {
 		}
 	case groupSet:
 		w.Status = lwsv1.LeaderWorkerSetStatus{ObservedGeneration: w.Generation, Replicas: total, UpdatedReplicas: updated, ReadyReplicas: ready}
-		if total == updated && ready == replicasOf(w) {
+		if c.available(w) {
 			w.Status.Conditions = []metav1.Condition{{Type: string(lwsv1.LeaderWorkerSetAvailable), Status: metav1.ConditionTrue}}
 		}
 	}
@@ -248,8 +255,9 @@ func (c *cluster) setStatus(w workload) {
 
 // reportRejection uses a Deployment's status, and for a LeaderWorkerSet an event, which outlasts its cause.
 func (c *cluster) reportRejection(w workload) {
-	current, _, _ := c.setsOf(w)
-	if current == nil || current.rejection == "" {
+	sets, _ := c.setsOf(w)
+	current := cmp.Or(slices.DeleteFunc(sets, func(set *replicaSet) bool { return set.rejection == "" })...)
+	if current == nil {
 		return
 	}
 	if d, ok := w.(deployment); ok {

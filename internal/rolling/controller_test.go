@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
@@ -39,6 +40,8 @@ type spec struct {
 	groups         bool
 	// prefill is the argument of the prefill pods, if there are any.
 	prefill string
+	// prefillConsent gives them alone a maxUnavailable of 1.
+	prefillConsent bool
 	// scaled says that an autoscaler owns the replicas, and version is a label of a deploy tool.
 	scaled  bool
 	version string
@@ -74,7 +77,7 @@ type world struct {
 }
 
 func newWorld(gpus int64, s spec, kills *rand.Rand) *world {
-	w := &world{cluster: cluster{now: time.Unix(1e9, 0), gpus: gpus, quota: s.quota}, settings: SettingsOf(config.Parse(nil, "")), kills: kills}
+	w := &world{cluster: cluster{now: time.Unix(1e9, 0), gpus: gpus, quota: s.quota, leaders: map[types.UID]*leaders{}}, settings: SettingsOf(config.Parse(nil, "")), kills: kills}
 	w.edit(func(to *spec) { *to = s })
 	w.pass(5 * time.Minute)
 	return w
@@ -145,6 +148,9 @@ func (w *world) find(want client.Object) int {
 
 func (w *world) render(name, role, arg string, groups bool) *Workload {
 	s := w.spec
+	if s.prefillConsent && role == "prefill" {
+		s.maxUnavailable = 1
+	}
 	selector := map[string]string{"workload": name, "role": role}
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: maps.Clone(selector)}, Spec: corev1.PodSpec{Containers: []corev1.Container{{
 		Name: "main", Image: cmp.Or(s.image, "server"), Args: []string{arg},
@@ -154,7 +160,7 @@ func (w *world) render(name, role, arg string, groups bool) *Workload {
 		template.Labels["app.kubernetes.io/version"] = s.version
 	}
 	in := pin.Inputs{Hash: pin.HashInputs(s.image, s.gpus, arg, role), Rollout: s.rollout, Proven: w.proven[name]}
-	out := &Workload{WasProven: in.Proven, OwnStrategy: s.maxUnavailable > 0, Consent: "maxUnavailable to 1", FixedReplicas: !s.scaled, Auxiliary: role == "prefill"}
+	out := &Workload{WasProven: in.Proven, OwnStrategy: s.maxUnavailable > 0, Consent: Consent{"maxUnavailable", "1"}, FixedReplicas: !s.scaled, Auxiliary: role == "prefill"}
 	if groups {
 		want := &lwsv1.LeaderWorkerSet{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: lwsv1.LeaderWorkerSetSpec{Replicas: &s.replicas}}
 		var running *pin.Workload

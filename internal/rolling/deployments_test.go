@@ -15,12 +15,19 @@ import (
 	"github.com/quartet-serving/quartet/internal/podspec"
 )
 
-// This file simulates how Kubernetes sizes a Deployment's ReplicaSets. A LeaderWorkerSet is simulated as a
-// Deployment of groups of one; test/e2e runs the real one.
+// This file simulates how Kubernetes sizes a Deployment's ReplicaSets.
 
-func (c *cluster) setsOf(w workload) (current *replicaSet, old []*replicaSet, hash string) {
+// newReplicaSet returns one for the workload's present template.
+func newReplicaSet(w workload) *replicaSet {
 	raw, _ := json.Marshal(podspec.Serving(w.object()))
-	hash = pinrecord.Digest(raw)
+	set := &replicaSet{owner: w.GetUID(), hash: pinrecord.Digest(raw), template: *podspec.Serving(w.object()).DeepCopy()}
+	set.template.Labels = labels.Merge(labels.Merge(set.template.Labels, w.selector()), labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: set.hash})
+	return set
+}
+
+// setsOf returns at most one current set for a Deployment.
+func (c *cluster) setsOf(w workload) (current, old []*replicaSet) {
+	hash := newReplicaSet(w).hash
 	for _, set := range c.sets {
 		if set.owner == "" && labels.SelectorFromSet(w.selector()).Matches(labels.Set(set.template.Labels)) {
 			set.owner = w.GetUID()
@@ -28,12 +35,12 @@ func (c *cluster) setsOf(w workload) (current *replicaSet, old []*replicaSet, ha
 		switch {
 		case set.owner != w.GetUID():
 		case set.hash == hash:
-			current = set
+			current = append(current, set)
 		default:
 			old = append(old, set)
 		}
 	}
-	return current, old, hash
+	return current, old
 }
 
 func surgeOf(w workload) int32 {
@@ -52,19 +59,16 @@ func (r *replicaSet) resize(w workload, replicas int32) {
 	r.replicas, r.sizedFor, r.limit = replicas, replicasOf(w), replicasOf(w)+surgeOf(w)
 }
 
-func (c *cluster) roll(w workload) {
-	current, old, hash := c.setsOf(w)
-	replicas := replicasOf(w)
-	if d, ok := w.(deployment); ok {
-		all := slices.DeleteFunc(slices.Clone(c.sets), func(set *replicaSet) bool { return set.owner != w.GetUID() })
-		if d.Spec.Paused || slices.ContainsFunc(all, func(set *replicaSet) bool { return set.replicas > 0 && set.sizedFor != replicas }) {
-			rescale(w, current, all)
-			return
-		}
+func (c *cluster) roll(w deployment) {
+	matching, old := c.setsOf(w)
+	current, replicas := cmp.Or(matching...), replicasOf(w)
+	all := slices.DeleteFunc(slices.Clone(c.sets), func(set *replicaSet) bool { return set.owner != w.GetUID() })
+	if w.Spec.Paused || slices.ContainsFunc(all, func(set *replicaSet) bool { return set.replicas > 0 && set.sizedFor != replicas }) {
+		rescale(w, current, all)
+		return
 	}
 	if current == nil {
-		current = &replicaSet{owner: w.GetUID(), hash: hash, template: *podspec.Serving(w.object()).DeepCopy()}
-		current.template.Labels = labels.Merge(labels.Merge(current.template.Labels, w.selector()), labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hash})
+		current = newReplicaSet(w)
 		c.sets = append(c.sets, current)
 	}
 	total := current.replicas

@@ -316,6 +316,8 @@ func (e *engine) giveUp(u *unit) {
 	if u.OwnStrategy {
 		consent = u.want.maxUnavailable(u.replicas())
 	}
+	// Whatever keeps its own old pods in place does not concern a predecessor's.
+	u.blocked = nil
 	switch {
 	case consent > 0:
 	case u.OwnStrategy:
@@ -358,7 +360,8 @@ func (e *engine) chooseFront(u *unit) {
 	}
 	for _, p := range u.old {
 		whole := p.replicas == p.original && !e.rolledBack()
-		if n := p.serving(); n > u.Result.FrontReady && (n > u.ready() || whole || (e.rolledBack() && n == u.ready())) {
+		// A rollback is taking away the new pods beyond the replicas.
+		if n := p.serving(); n > u.Result.FrontReady && (n > u.ready() || whole || (e.rolledBack() && n >= min(u.ready(), u.replicas()))) {
 			u.Result.Front, u.Result.FrontReady = p.object(), n
 		}
 	}

@@ -140,8 +140,8 @@ func (e *engine) obstacleOf(u *unit) *problem.Problem {
 		return nil
 	case u.Result.MakingRoom && !u.progress.Yielding:
 		wait := fmt.Sprintf("A new pod of %s has no room. If it has none after %s, an old pod is stopped first", describe(u.want), e.Settings.SurgeWait)
-		if u.Consent != "" {
-			wait += ". To skip that wait, set " + u.Consent
+		if u.Consent.Field != "" {
+			wait += ". To skip that wait, set " + u.Consent.String()
 		}
 		return problem.Of(reasons.RollingOut, "%s: %s", wait, u.shortage.cause)
 	}

@@ -93,9 +93,8 @@ type Workload struct {
 
 	// OwnStrategy says that the user chose how pods are replaced, so that it is not Decide's to choose.
 	OwnStrategy bool
-	// Consent says what the user sets to let an old pod go first, such as "spec.rolloutStrategy.maxUnavailable to 1".
-	// It is empty if there is no such field.
-	Consent string
+	// Consent is empty if there is no such field.
+	Consent Consent
 	// Elects says that its pods choose a leader, and that the others never become ready.
 	Elects bool
 	// Deadline is the service's own progress deadline, if it is positive.
@@ -115,6 +114,11 @@ type Workload struct {
 	// Result is set by Decide.
 	Result Result
 }
+
+// Consent is what the user sets to let one old pod go first, such as spec.rolloutStrategy.maxUnavailable and 1.
+type Consent struct{ Field, Value string }
+
+func (c Consent) String() string { return c.Field + " to " + c.Value }
 
 // Result is what a controller must know of one workload's rollout.
 type Result struct {
@@ -189,6 +193,7 @@ func Decide(in Input) *Plan {
 	e.rollBack()
 	for _, u := range e.units {
 		e.pace(u)
+		e.passStranded(u)
 	}
 	e.hold()
 	e.replace()

@@ -103,6 +103,10 @@ var scenarios = map[string]struct {
 	"groups that never served take a fix, though not all have room": {1, spec{replicas: 3, arg: crashArg, groups: true}, []step{
 		{arg("b"), done, "", "b", "", 0},
 	}},
+	"groups without room hold up those below them": {2, spec{replicas: 3, groups: true}, []step{
+		{arg("b"), blocked, "lower the replicas", "a a", "", 2},
+		{func(s *spec) { s.replicas = 2 }, done, "", "b b", "", 1},
+	}},
 	"prefill and decode go back together": {4, spec{replicas: 2, prefill: "p", maxUnavailable: 1}, []step{
 		{func(s *spec) { s.arg, s.prefill = "b", crashArg }, returned, "Deployment prefill", "a a", "p p", 1},
 		{func(s *spec) { s.prefill = "q" }, done, "", "b b", "q q", 1},

@@ -66,6 +66,10 @@ func quotation(p *problem.Problem) string {
 // pace chooses the strategy of a workload that is updated in place: a surge while there is room for one,
 // and otherwise one replica after another.
 func (e *engine) pace(u *unit) {
+	if u.progress != nil && u.live != nil {
+		// Old groups may have become ready since the edit. By default, a LeaderWorkerSet would stop the last of them first.
+		u.progress.Ready = max(u.progress.Ready, u.groups().old)
+	}
 	p := cmp.Or(u.progress, u.past)
 	if p != nil && p.Ready > 0 && !u.OwnStrategy && u.want.maxUnavailable(u.replicas()) > 0 {
 		u.want.allowUnavailable(0)
@@ -173,7 +177,7 @@ const (
 )
 
 func (e *engine) needsConsent(u *unit, why string) *problem.Problem {
-	if u.Consent == "" {
+	if u.Consent.Field == "" {
 		return problem.Of(reasons.RolloutBlocked, "A new pod of %s has no room, and the old one serves until it has. Add capacity: %s", describe(u.want), u.shortage.cause)
 	}
 	return problem.Of(reasons.RolloutBlocked, "A new pod of %s has no room, and %s. Add capacity, or set %s, which stops an old pod first: %s",
@@ -250,36 +254,4 @@ func sum(templates pin.Templates, size int32, amounts func(corev1.Container) cor
 		}
 	}
 	return total
-}
-
-// hold leaves the live templates in place while one of the new ones must wait. The workloads of a
-// service wait together, so that they do not run two versions of a model for that long.
-func (e *engine) hold() {
-	if e.Preview || e.rolledBack() {
-		return
-	}
-	together := slices.ContainsFunc(e.units, func(u *unit) bool { return u.changes && (u.waits != nil || u.Waits != nil) })
-	for _, u := range e.units {
-		switch {
-		case u.live == nil:
-		case u.changes && together && u.running.Stored != "":
-			u.keepRunning()
-		case u.waits != nil && u.running.Stored != "":
-			// The templates are written, and the user has since allowed old pods to go first.
-			u.want.copyStrategy(u.live)
-		}
-	}
-}
-
-// keepRunning puts the live record back too, so that the next reconcile finds the same edit.
-func (u *unit) keepRunning() {
-	served := ""
-	if u.liveServed() {
-		served = u.running.Stored
-	}
-	u.running.Store(u.want)
-	u.want.setTemplates(u.live.templates())
-	u.want.copyStrategy(u.live)
-	u.progress, u.past, u.Result.Held = progressOf(u.live), nil, true
-	*u.Outcome = pin.Outcome{Templates: u.want.templates(), Proven: served}
 }

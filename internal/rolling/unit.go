@@ -46,6 +46,8 @@ type progress struct {
 	// Freed says that an old pod has left room in a quota, and Left is how many old pods there were then.
 	Freed bool `json:"freed,omitempty"`
 	Left  int  `json:"left,omitempty"`
+	// Stuck says that a LeaderWorkerSet cannot get to its next group. The deadline begins again when it can.
+	Stuck bool `json:"stuck,omitempty"`
 	// Crashed is when the first new group was seen to fail.
 	Crashed time.Time `json:"crashed,omitzero"`
 	// Front says that a predecessor gets the requests again after a rollback. It is written after the Service.
@@ -261,17 +263,7 @@ func (e *engine) begin(u *unit) {
 // restart gives a unit the progress of templates that are about to be written. The capacity that an
 // unfinished rollout has cost, and the room that it has made, carry over.
 func (e *engine) restart(u *unit) {
-	origins := map[string]string{}
-	for _, pod := range slices.DeleteFunc(slices.Clone(u.pods), terminating) {
-		origin := u.running.Stored
-		if u.isOld(pod) {
-			origin = u.progress.Origins[revisionOf(pod)]
-		}
-		// An undo goes back to templates that still have pods, and their new pods get the same revision.
-		if undone := u.isOld(pod) && origin != "" && origin == u.record.Stored && !e.rolledBack(); !undone {
-			origins[revisionOf(pod)] = origin
-		}
-	}
+	origins := e.origins(u)
 	next := &progress{Since: e.now(), Old: slices.Sorted(maps.Keys(origins)), Origins: origins, Ready: u.ready()}
 	if latest := e.latest(); latest != nil {
 		next.Revision = latest.Number
@@ -283,6 +275,33 @@ func (e *engine) restart(u *unit) {
 		}
 	}
 	u.progress, u.changes = next, true
+}
+
+// origins returns progress.Origins for templates that are about to be written.
+func (e *engine) origins(u *unit) map[string]string {
+	origins := map[string]string{}
+	_, isGroup := u.want.(groupSet)
+	if isGroup && u.progress != nil {
+		// A group that the rollout has not reached comes back with the templates that last rolled out, even if no pod has those now.
+		maps.Copy(origins, u.progress.Origins)
+		maps.DeleteFunc(origins, func(_, origin string) bool {
+			return !slices.ContainsFunc(e.revisions, func(r history.Revision) bool { return r.Workloads[u.want.GetName()].Stored == origin })
+		})
+	}
+	for _, pod := range u.pods {
+		switch {
+		case terminating(pod) && !isGroup:
+		case u.isOld(pod):
+			origins[revisionOf(pod)] = u.progress.Origins[revisionOf(pod)]
+		default:
+			origins[revisionOf(pod)] = u.running.Stored
+		}
+	}
+	// An undo goes back to templates that still have pods, and their new pods get the same revision.
+	maps.DeleteFunc(origins, func(_, origin string) bool {
+		return origin != "" && origin == u.record.Stored && !e.rolledBack()
+	})
+	return origins
 }
 
 func (e *engine) now() time.Time { return e.Now.UTC().Truncate(time.Second) }

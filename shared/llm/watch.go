@@ -68,9 +68,9 @@ func WatchPods(watches *watch.Set, selector labels.Selector) source.Source {
 	})
 	return pods.Source(toService, predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		old, pod := e.ObjectOld.(*corev1.Pod), e.ObjectNew.(*corev1.Pod)
-		// A LeaderWorkerSet's status need not change when one of its leaders becomes ready. See health.ReadyGroups.
-		leaderChanged := pod.Labels[lwsv1.WorkerIndexLabelKey] == "0" && health.PodReady(old) != health.PodReady(pod)
-		return leaderChanged || old.Status.PodIP != pod.Status.PodIP || len(old.Status.PodIPs) != len(pod.Status.PodIPs) || old.Status.Phase != pod.Status.Phase ||
+		// A LeaderWorkerSet's status need not change when one of its pods becomes ready. See health.ReadyGroups.
+		groupChanged := pod.Labels[lwsv1.WorkerIndexLabelKey] != "" && health.PodReady(old) != health.PodReady(pod)
+		return groupChanged || old.Status.PodIP != pod.Status.PodIP || len(old.Status.PodIPs) != len(pod.Status.PodIPs) || old.Status.Phase != pod.Status.Phase ||
 			(old.DeletionTimestamp == nil) != (pod.DeletionTimestamp == nil) || deref(diagnose.Pod(old)) != deref(diagnose.Pod(pod))
 	}})
 }

@@ -1,0 +1,88 @@
+package rolling
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/quartet-serving/quartet/internal/reasons"
+)
+
+// TestASecondEditLeavesAGroupServing makes that edit at every moment of the first one's rollout.
+func TestASecondEditLeavesAGroupServing(t *testing.T) {
+	for name, c := range map[string]struct {
+		gpus   int64
+		spec   spec
+		second func(*spec)
+	}{
+		"one group and a surge":   {2, spec{replicas: 1}, arg("c")},
+		"an undo":                 {2, spec{replicas: 1}, arg("a")},
+		"two groups and a surge":  {3, spec{replicas: 2}, arg("c")},
+		"two groups in place":     {2, spec{replicas: 2, maxUnavailable: 1}, arg("c")},
+		"two groups without room": {2, spec{replicas: 2}, arg("c")},
+		"one of two groups stays": {3, spec{replicas: 2}, func(s *spec) { s.arg, s.replicas = "c", 1 }},
+		"room is no longer made":  {2, spec{replicas: 2}, func(s *spec) { s.arg, s.replicas = "c", 1 }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.spec.arg, c.spec.groups = "a", true
+			for after := tick; after < 3*time.Minute; after += tick {
+				g, w := NewWithT(t), newWorld(c.gpus, c.spec, nil)
+				w.settings.SurgeWait = 3 * tick
+				w.edit(arg("b"))
+				w.pass(after)
+				w.edit(c.second)
+				w.pass(6 * time.Minute)
+				g.Expect(w.fewest).To(BeNumerically(">", 0), "after %s", after)
+				g.Expect(w.condition.Reason).To(Equal(done), "after %s: %s", after, w.condition.Message)
+				g.Expect(w.serving()).To(And(HaveLen(int(w.spec.replicas)), HaveEach(w.spec.arg)), "after %s", after)
+			}
+		})
+	}
+}
+
+func TestAnEditThatWaitsForAGroupIsBlockedAtTheDeadline(t *testing.T) {
+	g, w := NewWithT(t), newWorld(2, spec{replicas: 1, arg: "a", groups: true}, nil)
+	w.edit(arg("b"))
+	w.pass(4 * tick)
+	// Someone else takes the old group's place.
+	w.gpus--
+	w.edit(arg("c"))
+	w.pass(9 * time.Minute)
+	g.Expect(w.condition.Reason).To(Equal(reasons.RollingOut))
+	w.pass(2 * time.Minute)
+	g.Expect(w.condition).To(And(HaveField("Reason", blocked), HaveField("Message", ContainSubstring("maxUnavailable to 1"))))
+	g.Expect(w.fewest).To(BeEquivalentTo(1))
+	play(t, w, []step{{consent, done, "", "c", "", 0}}, "with consent")
+}
+
+func TestARollbackLeavesAGroupServing(t *testing.T) {
+	g, w := NewWithT(t), newWorld(4, spec{replicas: 1, arg: "a", groups: true, prefill: "p", prefillConsent: true}, nil)
+	w.edit(func(s *spec) { s.arg, s.prefill = "b", crashArg })
+	w.pass(10 * time.Minute)
+	g.Expect(w.condition.Reason).To(Equal(returned))
+	g.Expect(w.serving()).To(Equal([]string{"a"}))
+	g.Expect(w.fewest).To(BeEquivalentTo(1))
+}
+
+func TestAnUnreadyGroupWithALowIndexIsReplaced(t *testing.T) {
+	for name, c := range map[string]struct {
+		gpus           int64
+		maxUnavailable int32
+		steps          []step
+	}{
+		"with room": {3, 0, []step{{arg("b"), done, "", "b b", "", 1}}},
+		"without room": {2, 0, []step{
+			{arg("b"), blocked, "maxUnavailable to 2", "a", "", 1},
+			{func(s *spec) { s.maxUnavailable = 2 }, done, "", "b b", "", 0},
+		}},
+		"with the user's strategy": {3, 1, []step{{arg("b"), blocked, "maxUnavailable to 2", "a", "", 1}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(c.gpus, spec{replicas: 2, arg: "a", groups: true, maxUnavailable: c.maxUnavailable}, nil)
+			w.sets[0].pods[0].busySince = w.now
+			w.pass(time.Minute)
+			play(t, w, c.steps, name)
+		})
+	}
+}

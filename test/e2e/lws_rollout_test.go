@@ -1,0 +1,52 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quartet-serving/quartet/test/e2e/harness"
+	"github.com/quartet-serving/quartet/test/e2e/needs"
+)
+
+func (m *lightModel) leader(group int) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: fmt.Sprintf("%s-kserve-mn-%d", m.name, group)}}
+}
+
+var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func() {
+	BeforeEach(awaitLWS)
+
+	DescribeTable("loses no request to a second edit", func(ctx SpecContext, groups int, strategy string) {
+		m := newLightModel(groups, 0)
+		harness.AwaitRolledOut(m.start(m.inGroups("v1").Spec(strategy)).service, 2*groups)
+		traffic := m.traffic(ctx)
+		harness.SetSpec(m.service, m.inGroups("v2").Spec(strategy))
+		Eventually(harness.Object(m.leader(0))).Should(HaveField("DeletionTimestamp", Not(BeNil())))
+
+		harness.SetSpec(m.service, m.inGroups("v3").Spec(strategy))
+		harness.AwaitCondition(m.service, "RolledOut", "False", "RollingOut", "The new spec waits")
+		traffic.AwaitVersion("v3")
+		traffic.ExpectLossless(fmt.Sprintf("a second edit while group 0 of %d is replaced", groups))
+	},
+		Entry("while only the extra group serves", 1, "{}"),
+		Entry("while the other group is terminating", 2, oneUnavailable),
+	)
+
+	It("replaces a group that its old spec keeps from starting", func(ctx SpecContext) {
+		m := newLightModel(2, 0)
+		settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: "settings"}}
+		harness.Create(settings)
+		m.start(withPod(m.inGroups("v1"), "{containers: [{name: main, envFrom: [{configMapRef: {name: settings}}]}]}"))
+		harness.AwaitRolledOut(m.service, 4)
+		Expect(harness.Client.Delete(ctx, settings)).To(Succeed())
+		Expect(harness.Client.Delete(ctx, m.leader(0))).To(Succeed())
+		harness.AwaitCondition(m.service, "WorkloadDegraded", "True", "ContainerConfigError")
+
+		m.change(ctx, "an edit while the group with the lowest index cannot start", m.inGroups("v2"), "v2", 4)
+	})
+})
