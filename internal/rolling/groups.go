@@ -71,14 +71,17 @@ func (e *engine) awaitGroups(u *unit) *problem.Problem {
 		return nil
 	}
 	g := u.groups()
-	// The set may be about to stop as many of its own groups as the extra ones stand in for.
-	spared := max(replicas-live.maxUnavailable(replicas)-g.extra, ptr.Deref(live.rolling().Partition, 0))
+	spared := g.own
+	if live.health(nil, nil).OldPods {
+		// The set may be about to stop as many of its own groups as the extra ones stand in for.
+		spared = min(spared, max(replicas-live.maxUnavailable(replicas)-g.extra, ptr.Deref(live.rolling().Partition, 0)))
+	}
 	switch {
-	case g.extra > 0 && min(g.own, spared) <= 0:
-		return e.stalls(u, g.since, "The new spec waits until %s has replaced its groups, because it would restart the extra group "+
-			"that serves meanwhile. To accept downtime instead, set %s to %d", describe(live), u.Consent.Field, replicas)
+	case g.extra > 0 && spared == 0:
+		return e.stalls(u, g.since, "The change waits until %s has a ready and updated group with an index below %d, because it would restart "+
+			"the groups that serve now. If that lasts, raise the replicas, or accept downtime and set %s to %d", describe(live), replicas, u.Consent.Field, replicas)
 	case g.leaving > 0 && g.own > 0 && g.own+g.leaving > replicas-u.want.maxUnavailable(replicas) && g.own <= u.want.maxUnavailable(replicas):
-		return problem.Of(reasons.RollingOut, "The new spec waits until a group of %s has terminated, so that another one keeps serving", describe(live))
+		return problem.Of(reasons.RollingOut, "The change waits until a group of %s has terminated, so that another one keeps serving", describe(live))
 	}
 	return nil
 }
@@ -106,7 +109,9 @@ func (e *engine) outOfOrder(u *unit, g groups) *problem.Problem {
 	replicas, serving, since := u.replicas(), g.own+g.extra, later(g.since, u.progress.Since)
 	switch starting := func(pod corev1.Pod) bool { return placed(pod) && !health.PodReady(&pod) }; {
 	case g.leaving > 0, slices.ContainsFunc(u.newPods(), starting):
-	case g.stranded > 0 && u.shortage == nil && serving <= replicas-u.want.maxUnavailable(replicas):
+	case u.shortage == nil && u.state(e.Rejections).Problem != nil:
+		// The new pods fail, and no old one should go for them.
+	case u.shortage == nil && g.stranded > 0 && serving <= replicas-u.want.maxUnavailable(replicas):
 		return e.stalls(u, since, "%s replaces no further group while one with a lower index is not ready. If that lasts, fix that group or set %s to %d",
 			describe(u.want), u.Consent.Field, replicas-serving+1)
 	case u.shortage != nil && u.progress.Yielding && !e.plan.Replacing && serving >= u.progress.Ready && serving < replicas && u.state(nil).OldPods:

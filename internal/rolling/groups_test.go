@@ -65,6 +65,24 @@ func TestARollbackLeavesAGroupServing(t *testing.T) {
 	g.Expect(w.fewest).To(BeEquivalentTo(1))
 }
 
+func TestARollbackThatWaitsForAGroupSaysSo(t *testing.T) {
+	g, w := NewWithT(t), newWorld(4, spec{replicas: 1, arg: "a", groups: true, prefill: "p", prefillConsent: true}, nil)
+	w.edit(func(s *spec) { s.arg, s.prefill = "b", crashArg })
+	w.pass(4 * tick)
+	w.gpus = 2
+	w.pass(10 * time.Minute)
+	g.Expect(w.serving()).To(Equal([]string{"b"}))
+	g.Expect(w.condition).To(And(HaveField("Reason", returned), HaveField("Message", ContainSubstring("not all restored yet"))))
+	g.Expect(Decide(w.input()).Offer.Models).To(Equal([]string{"b"}))
+}
+
+func TestAnEditWithFewerGroupsDoesNotWait(t *testing.T) {
+	g, w := NewWithT(t), newWorld(2, spec{replicas: 2, arg: "a", groups: true}, nil)
+	w.pass(time.Hour)
+	w.edit(func(s *spec) { s.arg, s.replicas = "b", 1 })
+	g.Expect(Decide(w.input()).Condition).To(And(HaveField("Reason", reasons.RollingOut), HaveField("Message", underway.Message)))
+}
+
 func TestAnUnreadyGroupWithALowIndexIsReplaced(t *testing.T) {
 	for name, c := range map[string]struct {
 		gpus           int64
@@ -85,4 +103,16 @@ func TestAnUnreadyGroupWithALowIndexIsReplaced(t *testing.T) {
 			play(t, w, c.steps, name)
 		})
 	}
+}
+
+func TestAnUnreadyGroupDoesNotHideWhyTheNewPodsFail(t *testing.T) {
+	g, w := NewWithT(t), newWorld(3, spec{replicas: 2, arg: "a", groups: true}, nil)
+	w.sets[0].pods[0].busySince = w.now
+	w.pass(time.Minute)
+	w.edit(arg(forbiddenArg))
+	w.pass(time.Minute)
+	in := w.input()
+	in.Workloads[0].OwnStrategy = true
+	wrap(in.Workloads[0].Want).allowUnavailable(0)
+	g.Expect(Decide(in).Condition.Reason).To(Equal(reasons.PodsRefused))
 }

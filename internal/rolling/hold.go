@@ -16,7 +16,7 @@ func (e *engine) hold() {
 	if e.rolledBack() {
 		// What failed goes back at once.
 		for _, u := range e.units {
-			if e.awaitGroups(u) != nil {
+			if u.waits = e.awaitGroups(u); u.waits != nil {
 				u.keepRunning()
 			}
 		}

@@ -18,6 +18,8 @@ import (
 // leaders is the StatefulSet of a LeaderWorkerSet. A replicaSet of at most one pod stands for each number and template.
 type leaders struct {
 	replicas, partition int32
+	// sizedFor is the set's replicas when it was last reconciled.
+	sizedFor int32
 	// The groups from the partition on get updated. A missing one below it gets settled.
 	updated, settled replicaSet
 }
@@ -37,6 +39,7 @@ func (c *cluster) rollGroups(s groupSet) {
 	default:
 		c.advance(s, sts)
 	}
+	sts.sizedFor = replicasOf(s)
 	c.syncLeaders(s, sts)
 }
 
@@ -88,6 +91,9 @@ func (c *cluster) advance(s groupSet, sts *leaders) {
 	partition := lowest + falses(serves[:lowest])
 	for i := min(partition, sts.replicas-1); i >= lowest && (!serves[i] || done[i]); i-- {
 		partition = i
+	}
+	if sts.sizedFor != replicas {
+		partition = replicas + min(surgeOf(s), replicas)
 	}
 	sts.partition, sts.replicas = min(sts.partition, partition), withSurge(s, falses(done[:replicas]))
 }

@@ -69,6 +69,9 @@ func (e *engine) report() {
 	switch {
 	case e.rolledBack():
 		e.plan.Condition = rolledBack(e.latest().Reason + ": " + e.latest().Message)
+		if i := slices.IndexFunc(e.units, func(u *unit) bool { return u.waits != nil }); i >= 0 {
+			e.plan.Condition.Message = "The new pods failed, and the last ones that served are not all restored yet. " + e.units[i].waits.Message
+		}
 	case restored:
 		e.plan.Condition = rolledBack("its revision has been deleted")
 	case done:
@@ -94,8 +97,9 @@ func (e *engine) report() {
 			// The service has been restored from a backup, and counts from 1 again.
 			e.plan.ReadyGeneration = max(generation-1, 1)
 		}
-		u := e.units[0]
-		if u.Result.Held || u.Result.Front != nil || (!u.served() && u.ready() > 0) {
+		if u := e.units[0]; e.rolledBack() && u.waits != nil {
+			e.plan.Offer = latest.Or(e.Offer)
+		} else if u.Result.Held || u.Result.Front != nil || (!u.served() && u.ready() > 0) {
 			e.plan.Offer = latest.Before.Or(e.Reported).Or(e.Offer)
 		}
 	}

@@ -29,7 +29,7 @@ var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func(
 		Eventually(harness.Object(m.leader(0))).Should(HaveField("DeletionTimestamp", Not(BeNil())))
 
 		harness.SetSpec(m.service, m.inGroups("v3").Spec(strategy))
-		harness.AwaitCondition(m.service, "RolledOut", "False", "RollingOut", "The new spec waits")
+		harness.AwaitCondition(m.service, "RolledOut", "False", "RollingOut", "The change waits")
 		traffic.AwaitVersion("v3")
 		traffic.ExpectLossless(fmt.Sprintf("a second edit while group 0 of %d is replaced", groups))
 	},
