@@ -107,10 +107,11 @@ func (e *engine) passStranded(u *unit) {
 // outOfOrder returns why a LeaderWorkerSet does not get to the groups that it could replace, or nil.
 func (e *engine) outOfOrder(u *unit, g groups) *problem.Problem {
 	replicas, serving, since := u.replicas(), g.own+g.extra, later(g.since, u.progress.Since)
-	switch starting := func(pod corev1.Pod) bool { return placed(pod) && !health.PodReady(&pod) }; {
-	case g.leaving > 0, slices.ContainsFunc(u.newPods(), starting):
-	case u.shortage == nil && u.state(e.Rejections).Problem != nil:
-		// The new pods fail, and no old one should go for them.
+	starting := slices.ContainsFunc(u.newPods(), func(pod corev1.Pod) bool { return placed(pod) && !health.PodReady(&pod) })
+	// No old group should go for new pods that fail.
+	failing := u.shortage == nil && u.state(e.Rejections).Problem != nil
+	switch {
+	case g.leaving > 0, starting, failing:
 	case u.shortage == nil && g.stranded > 0 && serving <= replicas-u.want.maxUnavailable(replicas):
 		return e.stalls(u, since, "%s replaces no further group while one with a lower index is not ready. If that lasts, fix that group or set %s to %d",
 			describe(u.want), u.Consent.Field, replicas-serving+1)
