@@ -72,7 +72,8 @@ func TestARollbackThatWaitsForAGroupSaysSo(t *testing.T) {
 	w.gpus = 2
 	w.pass(10 * time.Minute)
 	g.Expect(w.serving()).To(Equal([]string{"b"}))
-	g.Expect(w.condition).To(And(HaveField("Reason", returned), HaveField("Message", ContainSubstring("not all restored yet"))))
+	g.Expect(w.condition.Reason).To(Equal(returned))
+	g.Expect(w.condition.Message).To(And(ContainSubstring("not all restored yet"), ContainSubstring("The cause was "+reasons.CrashLoop)))
 	g.Expect(Decide(w.input()).Offer.Models).To(Equal([]string{"b"}))
 }
 

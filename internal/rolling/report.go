@@ -68,12 +68,9 @@ func (e *engine) report() {
 	restored := slices.ContainsFunc(e.units, func(u *unit) bool { return u.record.RolledBack && !u.Result.Held })
 	switch {
 	case e.rolledBack():
-		e.plan.Condition = rolledBack(e.latest().Reason + ": " + e.latest().Message)
-		if i := slices.IndexFunc(e.units, func(u *unit) bool { return u.waits != nil }); i >= 0 {
-			e.plan.Condition.Message = "The new pods failed, and the last ones that served are not all restored yet. " + e.units[i].waits.Message
-		}
+		e.plan.Condition = e.rollbackCondition(e.latest().Reason + ": " + e.latest().Message)
 	case restored:
-		e.plan.Condition = rolledBack("its revision has been deleted")
+		e.plan.Condition = e.rollbackCondition("its revision has been deleted")
 	case done:
 		e.plan.Condition = api.Condition{Type: history.Condition, Status: metav1.ConditionTrue, Reason: reasons.RolloutComplete}
 		if e.outcomeIs(history.RollingOut) {
@@ -105,9 +102,13 @@ func (e *engine) report() {
 	}
 }
 
-func rolledBack(cause string) api.Condition {
-	return status.False(history.Condition, reasons.RolledBack, "The new pods failed, so the last ones that served were restored. "+
-		"Edit the service, or set the annotation "+names.RolloutAnnotation+" to a new value to try again. The cause was "+cause)
+func (e *engine) rollbackCondition(cause string) api.Condition {
+	state := "The new pods failed, so the last ones that served were restored"
+	if i := slices.IndexFunc(e.units, func(u *unit) bool { return u.waits != nil }); i >= 0 {
+		state = "The new pods failed, and the last ones that served are not all restored yet. " + e.units[i].waits.Message
+	}
+	return status.False(history.Condition, reasons.RolledBack, state+
+		". Edit the service, or set the annotation "+names.RolloutAnnotation+" to a new value to try again. The cause was "+cause)
 }
 
 // onlyLagging reports whether nothing is known to roll, and a workload's status is merely behind.
