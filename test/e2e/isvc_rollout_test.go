@@ -93,7 +93,7 @@ var _ = Describe("A changing InferenceService", Label("isvc-controller"), func()
 		Entry("an eviction", "evicting a pod of", 4, func(service *unstructured.Unstructured) {
 			for _, component := range []string{"transformer", "predictor"} {
 				pods := podsOfComponent(service.GetNamespace(), component)
-				harness.Await(fixture.Kind{APIVersion: "policy/v1", Name: "PodDisruptionBudget"}.Named(service.GetNamespace(), "m-"+component))
+				harness.Await(fixture.PodDisruptionBudget.Named(service.GetNamespace(), "m-"+component))
 				Eventually(harness.Evict).WithArguments(pods[0]).Should(Succeed())
 				Expect(harness.Evict(pods[1])).To(MatchError(apierrors.IsTooManyRequests, "IsTooManyRequests"))
 			}

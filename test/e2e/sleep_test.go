@@ -185,7 +185,7 @@ var _ = Describe("Scaling on requests", Label(needs.Whole), func() {
 		ns := harness.Namespace()
 		for _, s := range startSleepers(sleepingLLM(light.Server{}, ns, "llm"), sleepingClassic(light.Server{}, ns, "classic")) {
 			s.awaitAsleep()
-			harness.Await(fixture.Kind{APIVersion: "policy/v1", Name: "PodDisruptionBudget"}.Named(ns, s.activator()))
+			harness.Await(fixture.PodDisruptionBudget.Named(ns, s.activator()))
 			pods := s.activatorPods()
 			Eventually(harness.Evict).WithArguments(pods[0]).Should(Succeed())
 			Expect(harness.Evict(pods[1])).To(MatchError(apierrors.IsTooManyRequests, "IsTooManyRequests"))

@@ -26,8 +26,6 @@ const (
 
 const secretAnnotation = "serving.kserve.io/storageSecretName"
 
-var budget = fixture.Kind{APIVersion: "policy/v1", Name: "PodDisruptionBudget"}
-
 // service is one name in the fleet, under which services come and go.
 type service struct {
 	audit.Key
@@ -254,7 +252,7 @@ func (r *run) goal(s *service, cluster audit.Cluster) audit.Goal {
 		// No autoscaler runs, so a count that it would decide stays as it was.
 		live, _ := audit.WorkloadOf(cluster[key])
 		if _, isModel := workload.Editions[audit.ModelEdition]; isModel && (live.Replicas > 1 || (workload.Replicas == 0 && w.replicas > 1)) {
-			goal.Children = append(goal.Children, audit.Key{Kind: budget, Namespace: key.Namespace, Name: key.Name})
+			goal.Children = append(goal.Children, audit.Key{Kind: fixture.PodDisruptionBudget, Namespace: key.Namespace, Name: key.Name})
 		}
 	}
 	return goal

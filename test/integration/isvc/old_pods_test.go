@@ -54,10 +54,16 @@ var _ = Describe("While only the old pods are ready", func() {
 	It("the Service leads to them alone after an edit of the port is undone, until the new pods have gone", func() {
 		service := running(sklearn("m"))
 		edit(service, "{predictor: {model: {ports: [{containerPort: 9000}]}}}")
-		env.Patch(env.CreatePod(deployment("m-predictor"), corev1.PodStatus{}), "metadata: {labels: {pod-template-hash: new}}")
+		pod := env.CreatePod(deployment("m-predictor"), corev1.PodStatus{})
+		env.Patch(pod, "metadata: {labels: {pod-template-hash: new}}")
 		edit(service, "{predictor: {model: {ports: null}}}")
 		Expect(deployment("m-predictor").Spec.MinReadySeconds).To(BeZero())
 		Expect(kubeService("m-predictor").Spec.Selector).To(HaveKeyWithValue("pod-template-hash", "old"))
+
+		By("counting an evicted pod as gone")
+		env.UpdateStatus(pod, func() { pod.Status.Phase = corev1.PodFailed })
+		markSurging("m-predictor")
+		Eventually(kubeService).WithArguments("m-predictor").ShouldNot(HaveField("Spec.Selector", HaveKey("pod-template-hash")))
 	})
 
 	It("a predictor that is replaced keeps its Service, even if its pods are ready and not available", func() {

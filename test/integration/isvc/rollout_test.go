@@ -156,7 +156,7 @@ var _ = Describe("A rollout", func() {
 	It("has a budget for each component with several replicas", func() {
 		create(sklearn("m").Spec(withTransformer).Spec(`predictor: {minReplicas: 2}`))
 		Expect(testenv.Await[policyv1.PodDisruptionBudget](env, ns, "m-predictor").Spec.Selector.MatchLabels).To(Equal(map[string]string{"app": "isvc.m-predictor"}))
-		Expect(env.List(fixture.Kind{APIVersion: "policy/v1", Name: "PodDisruptionBudget"}, ns)).To(HaveLen(1))
+		Expect(env.List(fixture.PodDisruptionBudget, ns)).To(HaveLen(1))
 	})
 
 	It("moves the Service to the agent's port only together with its pods, and not at all if the edit is undone", func() {

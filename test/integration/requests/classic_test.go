@@ -22,6 +22,7 @@ import (
 )
 
 const (
+	classKey   = "serving.kserve.io/autoscalerClass"
 	modeKey    = "serving.kserve.io/deploymentMode"
 	rolloutKey = "serving.kserve.io/rollout"
 	knative    = "autoscaling.knative.dev/"
@@ -92,6 +93,17 @@ var _ = Describe("An InferenceService", func() {
 		env.Patch(service, `spec: {predictor: {containers: [{name: kserve-container, image: server, resources: {limits: {cpu: "1e1.5"}}}]}}`)
 		env.AwaitCondition(service, "Ready", "False", "InvalidSpec")
 		Expect(testenv.Condition(service, "Asleep").Reason).To(Equal("Asleep"), "the OpenAI endpoint goes by this")
+	})
+
+	It("gets its activators and its route although a policy rejects disruption budgets", func(ctx SpecContext) {
+		env.AddWebhook(ns, []string{"poddisruptionbudgets"}, func(*unstructured.Unstructured) testenv.Admission {
+			return testenv.Admission{Deny: http.StatusForbidden, Message: "not today"}
+		})
+		create(isvc("m").Annotation(classKey, "requests").Spec("{predictor: {minReplicas: 0}, transformer: {minReplicas: 0, containers: [{image: transformer}]}}"))
+		runDeployment(ctx, "m-predictor", plain)
+		runDeployment(ctx, "m-transformer", plain)
+		env.Await(fixture.HTTPRoute.Named(ns, "m"))
+		Expect(env.List(fixture.PodDisruptionBudget, ns)).To(BeEmpty())
 	})
 
 	It("gets Knative's progress deadline, and has each setting that is not read named", func() {
