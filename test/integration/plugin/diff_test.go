@@ -27,6 +27,20 @@ func diff(exit int, builders ...*fixture.Builder) []previewed {
 	return plugin.JSON[struct{ Services []previewed }](quartet.Reading(manifestOf(builders...)).Run(exit, "diff", "-f", "-", "-o", "json")).Services
 }
 
+func serveRouted(b *fixture.Builder) *unstructured.Unstructured {
+	GinkgoHelper()
+	service := b.Obj()
+	env.Create(service)
+	env.MarkAvailable(llm.deployment(service.GetName()))
+	// The route of a group's member changes as that comes up.
+	Eventually(func() *unstructured.Unstructured {
+		env.Accept(fixture.HTTPRoute.Named(ns, service.GetName()+"-kserve-route"))
+		env.Get(service)
+		return service
+	}).Should(testenv.HaveCondition("Ready", "True", ""))
+	return service
+}
+
 var _ = Describe("diff", func() {
 	DescribeTable("says whether an edit would restart pods, and makes none", func(s subject) {
 		service := s.serve(s.service("one"))
@@ -88,21 +102,18 @@ var _ = Describe("diff", func() {
 		Expect(diff(0, atPath("second", "free"))).To(ConsistOf(HaveField("Blockers", BeEmpty())))
 	})
 
+	It("shows where the requests end up when a scheduler is added to a serving model, and not the step before", func() {
+		serveRouted(llm.service("one").Route())
+		Expect(diff(0, llm.service("one").Route().Spec("router: {scheduler: {}}"))).To(ConsistOf(HaveField("Changes", ContainElement(And(
+			HaveField("Kind", "HTTPRoute"), HaveField("Diff", And(ContainSubstring("one-inference-pool"), Not(ContainSubstring("pool-trial")))))))))
+	})
+
 	It("shows no change to a group's routes while a member's edit is not applied", func() {
 		member := func(name string) *fixture.Builder {
 			return llm.service(name).Route().Spec("{model: {name: chat}, router: {route: {group: chat, weight: 1}}}")
 		}
-		stable, canary := member("stable").Obj(), member("canary").Obj()
-		for _, service := range []*unstructured.Unstructured{stable, canary} {
-			env.Create(service)
-			env.MarkAvailable(llm.deployment(service.GetName()))
-			// The route changes as the member comes up.
-			Eventually(func() *unstructured.Unstructured {
-				env.Accept(fixture.HTTPRoute.Named(ns, service.GetName()+"-kserve-route"))
-				env.Get(service)
-				return service
-			}).Should(testenv.HaveCondition("Ready", "True", ""))
-		}
+		stable := serveRouted(member("stable"))
+		serveRouted(member("canary"))
 		env.Patch(stable, "spec: {router: {gateway: {refs: [{name: absent}]}}}")
 		env.AwaitCondition(stable, "RouterReady", "False", "RefsInvalid")
 		Eventually(env.Object(fixture.HTTPRoute.Named(ns, "canary-kserve-route"))).Should(WithTransform(yaml.Marshal, ContainSubstring("stable-kserve-workload-svc")))
