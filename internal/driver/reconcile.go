@@ -122,6 +122,10 @@ func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *un
 			return report, nil, err
 		}
 		plan, written := r.converge(ctx, last, seen, service, r.inputsOf(seen, service, reader))
+		if written.WriteErr == nil && !runs(stored) {
+			// What outlasts a stop needs an owner too. This comes last, so that it cannot keep pods running.
+			written.Children, written.WriteErr = r.takeBack(ctx, stored, written.Children)
+		}
 		if errors.Is(written.WriteErr, children.ErrAdopted) && round < maxAdoptions {
 			// The plan did not take that child into account.
 			live = written.Children

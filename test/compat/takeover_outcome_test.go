@@ -24,7 +24,7 @@ import (
 )
 
 // addedKinds are the children that KServe does not make.
-var addedKinds = []fixture.Kind{{APIVersion: "policy/v1", Name: "PodDisruptionBudget"}, {APIVersion: "apps/v1", Name: "ControllerRevision"}}
+var addedKinds = []fixture.Kind{fixture.PodDisruptionBudget, fixture.ControllerRevision}
 
 // A snapshot holds services and their children, by namespace and then by label.
 type snapshot map[string]map[string]*unstructured.Unstructured

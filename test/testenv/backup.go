@@ -16,7 +16,7 @@ var (
 	serviceKinds = []fixture.Kind{fixture.LLMInferenceService, fixture.InferenceService}
 	childKinds   = []fixture.Kind{
 		fixture.Secret, fixture.ServiceAccount, fixture.Role, fixture.RoleBinding, fixture.Service, fixture.Deployment, fixture.LeaderWorkerSet,
-		fixture.HorizontalPodAutoscaler, fixture.ScaledObject, fixture.OpenTelemetryCollector,
+		fixture.HorizontalPodAutoscaler, fixture.ScaledObject, fixture.OpenTelemetryCollector, fixture.ControllerRevision, fixture.PodDisruptionBudget,
 		fixture.InferencePool, fixture.InferencePoolV1Alpha2, fixture.HTTPRoute, fixture.Ingress,
 	}
 )

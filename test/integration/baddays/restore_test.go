@@ -24,7 +24,7 @@ var _ = Describe("A restored service", badDay, func() {
 		backup = env.Backup(ns)
 	})
 
-	expectTakenBack := func(children []*unstructured.Unstructured) {
+	expectOwned := func(children []*unstructured.Unstructured) {
 		GinkgoHelper()
 		env.Get(chat)
 		env.Get(iris)
@@ -32,6 +32,10 @@ var _ = Describe("A restored service", badDay, func() {
 			live := saved.DeepCopy()
 			Eventually(env.Object(live)).Should(HaveField("GetOwnerReferences()", ConsistOf(HaveField("UID", BeElementOf(chat.GetUID(), iris.GetUID())))))
 		}
+	}
+	expectTakenBack := func(children []*unstructured.Unstructured) {
+		GinkgoHelper()
+		expectOwned(children)
 		settle()
 		for _, saved := range children {
 			live := saved.DeepCopy()
@@ -97,6 +101,23 @@ var _ = Describe("A restored service", badDay, func() {
 		for _, obj := range copies {
 			Expect(env.Object(obj)()).To(HaveField("GetOwnerReferences()", BeEmpty()))
 		}
+	})
+
+	It("takes back its revisions although it is stopped", func() {
+		env.Patch(chat, "spec: {%s: {nodeSelector: {a: b}}}", llm.podField)
+		env.Patch(iris, "spec: {%s: {nodeSelector: {a: b}}}", classic.podField)
+		settle()
+		env.StopService(chat)
+		env.StopService(iris)
+		settle()
+		backup = env.Backup(ns)
+		Expect(backup.Children).To(HaveLen(4))
+		loseAll()
+		env.Restore(backup.Children...)
+		env.Restore(backup.Services...)
+		expectOwned(backup.Children)
+		env.AwaitCondition(chat, "Ready", "False", "Stopped")
+		env.AwaitCondition(iris, "Ready", "False", "Stopped")
 	})
 
 	It("does not take back what an orphaning deletion releases, even if its cache shows no deletion", func(ctx SpecContext) {

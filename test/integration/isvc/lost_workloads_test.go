@@ -120,7 +120,7 @@ var _ = Describe("A Deployment that cannot be created", Label("bad-day"), func()
 		deployment("m-predictor")
 		controller.AwaitIdle()
 		Expect(template("m-transformer")).To(Equal(before))
-		Expect(env.List(revisions, ns)).To(HaveLen(2))
+		Expect(env.List(fixture.ControllerRevision, ns)).To(HaveLen(2))
 	})
 
 	It("leaves the head running and repaired if it is the workers'", func() {

@@ -23,7 +23,6 @@ var (
 		Name: "kserve-container", RestartCount: 2, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
 		LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 2, Message: "unknown flag"}},
 	}}}
-	revisions = fixture.Kind{APIVersion: "apps/v1", Name: "ControllerRevision"}
 )
 
 func addServingPod(hash string) {
@@ -59,7 +58,7 @@ var _ = Describe("A rollout", func() {
 	It("keeps Ready at the last generation while an only pod has no room, and names the field to set", func() {
 		service := serve(sklearn("m"))
 		Expect(service).To(testenv.HaveCondition("RolledOut", "True", ""))
-		Expect(env.List(revisions, ns)).To(BeEmpty())
+		Expect(env.List(fixture.ControllerRevision, ns)).To(BeEmpty())
 		env.Patch(service, `spec: {predictor: {model: {args: [-v]}}}`)
 		Eventually(server).WithArguments("m-predictor").Should(HaveField("Args", ContainElement("-v")))
 		markSurging("m-predictor")
@@ -73,7 +72,7 @@ var _ = Describe("A rollout", func() {
 		env.Delete(pod)
 		markAvailable("m-predictor")
 		Eventually(statusOf).WithArguments(service).Should(beReadyAt(2))
-		Expect(env.List(revisions, ns)).To(HaveLen(2))
+		Expect(env.List(fixture.ControllerRevision, ns)).To(HaveLen(2))
 	})
 
 	DescribeTable("is undone when its pods crash in the old ones' place, also across a restart", func(build func() *fixture.Builder, edit string, names ...string) {

@@ -131,7 +131,7 @@ func (c Cluster) lack(goal Goal, children []Key) string {
 		return fmt.Sprintf("its spec is at generation %d, and its tenant left it at %d", service.GetGeneration(), goal.Generation)
 	}
 	children = slices.DeleteFunc(children, func(key Key) bool {
-		return key.Kind.Name == "ControllerRevision" || (goal.Failure != "" && isTemporary(c[key]))
+		return key.Kind == fixture.ControllerRevision || (goal.Failure != "" && isTemporary(c[key]))
 	})
 	if have, want := sets.New(children...), sets.New(goal.Children...); !have.Equal(want) {
 		return fmt.Sprintf("it lacks %v, and should not have %v; %s",
