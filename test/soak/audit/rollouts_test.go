@@ -3,10 +3,12 @@ package audit_test
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quartet-serving/quartet/shared/pin"
 	"github.com/quartet-serving/quartet/test/soak/audit"
 )
 
@@ -16,6 +18,8 @@ func TestHistoriesOfFailedRollouts(t *testing.T) {
 	type history = []client.Object
 	const flawedSpec = "spec: {template: {containers: [{name: main, env: [{name: FLAW}]}]}}"
 	running, failing, restored := deployment(pods{}), deployment(pods{edition: 1, flawed: true, starting: true}), deployment(pods{rolledBack: true})
+	abandoned := deployment(pods{})
+	abandoned.Annotations["quartet.serving.kserve.io/pin"] = fmt.Sprintf(`{"inputs": %q}`, pin.HashInputs("abandoned"))
 	waiting := llm(earlier+"RolledOut=False", flawedSpec)
 	waiting.Status.ObservedGeneration = 1
 	for name, c := range map[string]struct {
@@ -26,6 +30,8 @@ func TestHistoriesOfFailedRollouts(t *testing.T) {
 		"a good edit is rolled back":        {history: history{running, deployment(pods{edition: 1, starting: true}), restored}, want: "went back"},
 		"the fix is rolled back":            {history: history{running, failing, deployment(pods{edition: 2, starting: true}), restored}, want: "went back"},
 		"restored pods take a held update":  {history: history{running, failing, restored, deployment(pods{platform: 1, rolledBack: true})}, want: "changed unasked"},
+		"starting pods are abandoned":       {history: history{running, deployment(pods{edition: 1, starting: true}), abandoned}},
+		"serving pods are abandoned":        {history: history{running, deployment(pods{edition: 1}), abandoned}, want: "went back"},
 		"Ready stays at the last good spec": {history: history{waiting}},
 		"Ready vouches for the failed spec": {history: history{llm(healthy, flawedSpec)}, want: "whose pods cannot start"},
 	} {

@@ -70,6 +70,8 @@ func (a *Auditor) judgeTemplates(was, now Workload, failing bool) []string {
 	switch {
 	case now.RolledBack && !was.RolledBack && failing:
 		a.tally.Rollbacks++
+	case now.Abandoned && !was.Abandoned && !was.RolledOut:
+		// A workload that is being replaced drops the pods that never served, and keeps the others.
 	case back:
 		return []string{"the pod template went back to an earlier edit:\n" + cmp.Diff(was.Editions, now.Editions)}
 	case forward:

@@ -10,6 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
+
+	"github.com/quartet-serving/quartet/shared/pin"
 )
 
 const (
@@ -41,6 +43,8 @@ type Workload struct {
 	RolledOut bool
 	// Flawed is whether the templates have FlawVariable, and RolledBack whether the pin calls them earlier ones.
 	Flawed, RolledBack bool
+	// Abandoned is whether the pin says that the workload's rollout was ended, because another replaces it.
+	Abandoned bool
 	// Divides is whether it is a picker that divides requests between prefill and decode.
 	Divides bool
 }
@@ -72,13 +76,14 @@ func WorkloadOf(obj client.Object) (w Workload, ok bool) {
 			}
 		}
 	}
-	var pin struct {
+	var record struct {
+		Inputs     string `json:"inputs"`
 		Rollout    string `json:"rollout"`
 		RolledBack bool   `json:"rolledBack"`
 	}
-	_ = json.Unmarshal([]byte(obj.GetAnnotations()[pinAnnotation]), &pin)
-	w.Release, _ = strconv.Atoi(pin.Rollout)
-	w.RolledBack = pin.RolledBack
+	_ = json.Unmarshal([]byte(obj.GetAnnotations()[pinAnnotation]), &record)
+	w.Release, _ = strconv.Atoi(record.Rollout)
+	w.RolledBack, w.Abandoned = record.RolledBack, record.Inputs == pin.HashInputs("abandoned")
 	return w, true
 }
 
