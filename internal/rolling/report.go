@@ -73,7 +73,8 @@ func (e *engine) report() {
 		e.plan.Condition = e.rollbackCondition("its revision has been deleted")
 	case done:
 		e.plan.Condition = api.Condition{Type: history.Condition, Status: metav1.ConditionTrue, Reason: reasons.RolloutComplete}
-		if e.outcomeIs(history.RollingOut) {
+		// While an edit cannot be rendered, the revision has its generation and not its pods.
+		if e.outcomeIs(history.RollingOut) && !slices.ContainsFunc(e.units, func(u *unit) bool { return u.Outcome.Waiting }) {
 			e.latest().Outcome = history.RolledOut
 		}
 	case e.onlyLagging() && e.Previous != nil:
@@ -90,9 +91,9 @@ func (e *engine) report() {
 
 	if latest := e.latest(); latest != nil && latest.Outcome != history.RolledOut {
 		e.plan.ReadyGeneration = latest.Before.Generation
-		if generation := e.Service.GetGeneration(); e.plan.ReadyGeneration > generation {
+		if max(latest.Generation, latest.Before.Generation) > e.Service.GetGeneration() {
 			// The service has been restored from a backup, and counts from 1 again.
-			e.plan.ReadyGeneration = max(generation-1, 1)
+			e.plan.ReadyGeneration = min(e.plan.ReadyGeneration, GenerationBefore(e.Service))
 		}
 		if u := e.units[0]; e.rolledBack() && u.waits != nil {
 			e.plan.Offer = latest.Or(e.Offer)
@@ -234,6 +235,9 @@ func Report(plan *Plan, failure error, stopped bool, previous *api.Condition) *a
 	}
 	return nil
 }
+
+// GenerationBefore is the latest that can have rolled out if a service's present generation has not. The first has none before it.
+func GenerationBefore(service metav1.Object) int64 { return max(service.GetGeneration()-1, 1) }
 
 // HoldGeneration gives the conditions that Ready is derived from a Plan.ReadyGeneration, if that is not zero. It does
 // nothing if one of them is not True: Ready is then False, and that is about the present generation.

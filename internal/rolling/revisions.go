@@ -178,7 +178,7 @@ func (e *engine) keepSpec() {
 func (e *engine) firstRevision() history.Revision {
 	first := history.Revision{Part: e.Part, Number: 1, Result: history.Result{Outcome: history.RollingOut}}
 	first.Spec, _ = e.keptSpec()
-	first.Generation = cmp.Or(first.Generation, max(e.Service.GetGeneration()-1, 1))
+	first.Generation = cmp.Or(first.Generation, GenerationBefore(e.Service))
 	first.Workloads = map[string]history.Templates{}
 	for _, child := range e.Children {
 		if record, pinned := pinrecord.Load(child.GetAnnotations()); pinned && wrap(child) != nil {
@@ -207,6 +207,10 @@ func (e *engine) addRevision() {
 		next.Before.Generation, next.Before.Offer = e.Previous.ObservedGeneration, e.Reported.Or(next.Before.Offer)
 	}
 	next.Before.Generation = cmp.Or(next.Before.Generation, last.Generation)
+	if !e.reportedDone() && (last.Outcome == history.RolledOut || last.Generation > next.Generation) {
+		// Only the status shows that the present generation has rolled out: a restored revision may have its number by chance.
+		next.Before.Generation = min(next.Before.Generation, GenerationBefore(e.Service))
+	}
 	for _, u := range e.units {
 		name := u.want.GetName()
 		if u.liveServed() {

@@ -150,6 +150,10 @@ func (r reporter) reportRollout(failure error) {
 		generation = plan.ReadyGeneration
 	} else if ready := r.previous(status.Ready); ready != nil && previous != nil && previous.Status != metav1.ConditionTrue {
 		generation = ready.ObservedGeneration
+		if ready.Status != metav1.ConditionTrue {
+			// Ready is then about the present generation, which has not rolled out.
+			generation = min(generation, rolling.GenerationBefore(r.Stored))
+		}
 	}
 	rolling.HoldGeneration(r.out.Conditions, llmstatus.WorkloadLeaves, generation)
 }
