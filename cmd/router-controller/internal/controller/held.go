@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -100,7 +101,9 @@ func (h held) followGroup(r *gatewayv1.HTTPRoute) {
 			apiGroup = cmp.Or(apiGroup, named)
 		}
 		if in.NoPools = apiGroup == ""; !in.NoPools && h.self.Pool != "" {
-			in.Backend = route.Backend{Group: apiGroup, Kind: route.KindPool, Name: h.self.Pool}
+			// The shared rules may name only the pools of peers, which can be of the other version.
+			own := pool.RouteGroup(&metav1.ObjectMeta{Namespace: r.Namespace, Name: h.self.Name}, r)
+			in.Backend = route.Backend{Group: cmp.Or(own, apiGroup), Kind: route.KindPool, Name: h.self.Pool}
 		}
 		known := slices.Concat(gone, h.self.Exclusive(nil))
 		for _, m := range h.members {
