@@ -26,6 +26,11 @@ func (w *Writer) deleteAndHandOver(ctx context.Context, live Set, obj client.Obj
 			return err
 		}
 	}
+	if len(sets) > 0 {
+		if err := w.confirm(ctx, heir); err != nil {
+			return err
+		}
+	}
 	err = w.client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationOrphan))
 	if client.IgnoreNotFound(err) != nil {
 		return err
@@ -36,6 +41,18 @@ func (w *Writer) deleteAndHandOver(ctx context.Context, live Set, obj client.Obj
 		if err := w.patchOwner(ctx, set, fmt.Sprintf(`{"$patch": "delete", "uid": %q}`, obj.GetUID())); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// confirm fails if the heir has been deleted since the cache showed it.
+func (w *Writer) confirm(ctx context.Context, heir *appsv1.Deployment) error {
+	var now appsv1.Deployment
+	if err := w.live.Get(ctx, client.ObjectKeyFromObject(heir), &now); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("read Deployment %s: %w", heir.Name, err)
+	}
+	if now.UID != heir.UID || now.DeletionTimestamp != nil {
+		return errStale
 	}
 	return nil
 }

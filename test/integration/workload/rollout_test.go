@@ -3,6 +3,7 @@ package workload_test
 import (
 	"context"
 	"slices"
+	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -38,6 +39,18 @@ func reportPods(oldReady int32) {
 			Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "ReplicaSetUpdated"}},
 		}
 	})
+}
+
+// addReplicaSet gives a Deployment one, with a ready pod.
+func addReplicaSet(d *appsv1.Deployment) *appsv1.ReplicaSet {
+	GinkgoHelper()
+	env.CreatePod(d, readyPod)
+	set := &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template}}
+	set.Namespace, set.Name, set.Labels = ns, "chat-kserve-1", d.Spec.Template.Labels
+	set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind("Deployment"))}
+	env.Create(set)
+	controller.AwaitIdle()
+	return set
 }
 
 func revisionsOf(service *unstructured.Unstructured) []history.Revision {
@@ -216,18 +229,32 @@ var _ = Describe("A rollout", func() {
 		Expect(deployment().Spec.Replicas).To(HaveValue(BeEquivalentTo(1)))
 	})
 
+	It("makes another keeper if the first is deleted while it gets the pods", func(ctx SpecContext) {
+		const keeps = "quartet.serving.kserve.io/keeps"
+		service := serve(chat())
+		set := addReplicaSet(deployment())
+		deleteKeeper := sync.OnceValue(func() error {
+			return env.Client.DeleteAllOf(ctx, &appsv1.Deployment{}, client.InNamespace(ns), client.HasLabels{keeps})
+		})
+		env.AddWebhook(ns, []string{"replicasets"}, func(*unstructured.Unstructured) testenv.Admission {
+			_ = deleteKeeper() // It is checked below.
+			return testenv.Admission{}
+		})
+		setSpec(service, `prefill: {}`)
+		Eventually(deployment).Should(HaveField("Finalizers", ConsistOf(metav1.FinalizerOrphanDependents)))
+		Expect(deleteKeeper()).To(Succeed())
+		keepers := withLabel(keeps)
+		Expect(keepers).To(HaveLen(1))
+		Expect(env.Object(set)()).To(HaveField("OwnerReferences", ContainElement(HaveField("UID", keepers[0].UID))))
+	})
+
 	It("hands the pods to a keeper when prefill changes the selector", func() {
 		role := func() string {
 			return testenv.Await[corev1.Service](env, ns, "chat-kserve-workload-svc").Spec.Selector["llm-d.ai/role"]
 		}
 		service := serve(chat())
 		old := deployment()
-		env.CreatePod(old, readyPod)
-		set := &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Selector: old.Spec.Selector, Template: old.Spec.Template}}
-		set.Namespace, set.Name, set.Labels = ns, "chat-kserve-1", old.Spec.Template.Labels
-		set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(old, appsv1.SchemeGroupVersion.WithKind("Deployment"))}
-		env.Create(set)
-		controller.AwaitIdle()
+		set := addReplicaSet(old)
 		setSpec(service, `prefill: {}`)
 		Eventually(deployment).Should(HaveField("Finalizers", ConsistOf(metav1.FinalizerOrphanDependents)))
 		keeper := withLabel("quartet.serving.kserve.io/keeps")[0]
