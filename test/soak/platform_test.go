@@ -28,7 +28,7 @@ const (
 const (
 	serverPreset = `
 		annotations: {serving.kserve.io/model-based-routing-enabled: "true"}
-		template: {containers: [{name: main, image: %q, ports: [{containerPort: 8000}]}]}`
+		template: {containers: [{name: main, image: %q, env: [{name: ` + audit.PresetVariable + `}], ports: [{containerPort: 8000}]}]}`
 	pickerPreset = `
 		router:
 		  scheduler:

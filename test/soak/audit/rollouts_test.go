@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -20,6 +21,9 @@ func TestHistoriesOfFailedRollouts(t *testing.T) {
 	running, failing, restored := deployment(pods{}), deployment(pods{edition: 1, flawed: true, starting: true}), deployment(pods{rolledBack: true})
 	abandoned := deployment(pods{})
 	abandoned.Annotations["quartet.serving.kserve.io/pin"] = fmt.Sprintf(`{"inputs": %q}`, pin.HashInputs("abandoned"))
+	withPreset := deployment(pods{starting: true})
+	server := &withPreset.Spec.Template.Spec.Containers[0]
+	server.Env = append(server.Env, corev1.EnvVar{Name: audit.PresetVariable})
 	waiting := llm(earlier+"RolledOut=False", flawedSpec)
 	waiting.Status.ObservedGeneration = 1
 	for name, c := range map[string]struct {
@@ -32,6 +36,8 @@ func TestHistoriesOfFailedRollouts(t *testing.T) {
 		"restored pods take a held update":  {history: history{running, failing, restored, deployment(pods{platform: 1, rolledBack: true})}, want: "changed unasked"},
 		"starting pods are abandoned":       {history: history{running, deployment(pods{edition: 1, starting: true}), abandoned}},
 		"serving pods are abandoned":        {history: history{running, deployment(pods{edition: 1}), abandoned}, want: "went back"},
+		"starting pods take a preset back":  {history: history{deployment(pods{starting: true}), withPreset}},
+		"serving pods take a preset back":   {history: history{running, withPreset}, want: "changed unasked"},
 		"Ready stays at the last good spec": {history: history{waiting}},
 		"Ready vouches for the failed spec": {history: history{llm(healthy, flawedSpec)}, want: "whose pods cannot start"},
 	} {

@@ -79,6 +79,8 @@ func (a *Auditor) judgeTemplates(was, now Workload, failing bool) []string {
 		// A picker follows an edit of prefill only once the new pods serve.
 	case was.RolledBack && !now.RolledBack:
 		// An edit of one workload tries all those again that were rolled back together.
+	case !was.RolledOut && !was.HasPreset && now.HasPreset:
+		// It was edited while the preset was lost, and has not served since.
 	case was.RolledOut || !takesPlatformImage(was, now):
 		return []string{"the pod template changed unasked:\n" + cmp.Diff(was.Templates, now.Templates)}
 	}

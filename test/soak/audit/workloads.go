@@ -22,6 +22,8 @@ const (
 	ModelEdition = "MODEL"
 	// FlawVariable marks the pods that cannot start.
 	FlawVariable = "FLAW"
+	// PresetVariable marks the pods that are made from the operator's preset, even if they have a tenant's image.
+	PresetVariable = "PRESET"
 	// PlatformRegistry starts each image that the operator sets, and none of Quartet's defaults.
 	PlatformRegistry = "example.com/"
 	// WebhookToleration is the key of what a webhook adds to pod templates.
@@ -45,6 +47,8 @@ type Workload struct {
 	Flawed, RolledBack bool
 	// Abandoned is whether the pin says that the workload's rollout was ended, because another replaces it.
 	Abandoned bool
+	// HasPreset is whether the templates have PresetVariable.
+	HasPreset bool
 	// Divides is whether it is a picker that divides requests between prefill and decode.
 	Divides bool
 }
@@ -71,6 +75,7 @@ func WorkloadOf(obj client.Object) (w Workload, ok bool) {
 		w.Divides = w.Divides || strings.Contains(strings.Join(container.Args, " "), "prefill-filter")
 		for _, variable := range container.Env {
 			w.Flawed = w.Flawed || variable.Name == FlawVariable
+			w.HasPreset = w.HasPreset || variable.Name == PresetVariable
 			if name, ok := strings.CutPrefix(variable.Name, EditionPrefix); ok {
 				w.Editions[name], _ = strconv.Atoi(variable.Value)
 			}
