@@ -99,7 +99,7 @@ func (r *reconciler[O, D, S]) reconcile(ctx context.Context, stored *unstructure
 // run takes a service from Observe to Report. WriteErr is a problem that the report tells of.
 func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *unstructured.Unstructured, live children.Set) (report Report[S], writeErr, err error) {
 	defer recovered(ctx, &err)
-	// The children of a service that is stopped or being deleted are pruned or left, whatever their state.
+	// A stop or a deletion must not wait for an adoption.
 	if runs(stored) {
 		if live, err = r.takeBack(ctx, stored, live); err != nil {
 			return report, nil, err
@@ -123,7 +123,7 @@ func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *un
 		}
 		plan, written := r.converge(ctx, last, seen, service, r.inputsOf(seen, service, reader))
 		if written.WriteErr == nil && !runs(stored) {
-			// What outlasts a stop needs an owner too. This comes last, so that it cannot keep pods running.
+			// What outlasts a stop needs an owner too.
 			written.Children, written.WriteErr = r.takeBack(ctx, stored, written.Children)
 		}
 		if errors.Is(written.WriteErr, children.ErrAdopted) && round < maxAdoptions {

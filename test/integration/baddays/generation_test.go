@@ -15,14 +15,6 @@ import (
 	"github.com/quartet-serving/quartet/test/testenv"
 )
 
-func revisions() []history.Revision {
-	var stored []*appsv1.ControllerRevision
-	for _, item := range env.List(fixture.ControllerRevision, ns) {
-		stored = append(stored, testenv.As[appsv1.ControllerRevision](&item))
-	}
-	return history.Decode(stored)
-}
-
 var _ = Describe("Ready stays at the generation that rolled out", badDay, func() {
 	const edit = "spec: {%s: {nodeSelector: {a: b}}}"
 	// expectHeld has an old pod serve beside a new one that is not ready.
@@ -61,7 +53,7 @@ var _ = Describe("Ready stays at the generation that rolled out", badDay, func()
 		expectHeld(llm, chat)
 	})
 
-	It("if an edit was rejected, and then waited for the ConfigMap", func() {
+	It("if an edit was rejected, and then waited for the ConfigMap", func(ctx SpecContext) {
 		iris, calls := classic.serve(classic.service("iris")), 0
 		admit := env.AddWebhook(ns, []string{"deployments"}, func(*unstructured.Unstructured) testenv.Admission {
 			// The first is a dry run, which must pass for the edit to get a revision.
@@ -79,7 +71,7 @@ var _ = Describe("Ready stays at the generation that rolled out", badDay, func()
 		env.AwaitCondition(iris, "RolledOut", "False", "RollingOut")
 		expectHeld(classic, iris)
 		rolledOut := HaveField("Outcome", history.RolledOut)
-		Expect(revisions()).To(HaveExactElements(rolledOut, Not(rolledOut), Not(rolledOut), Not(rolledOut)))
+		Expect(history.Model.List(ctx, env.Client, iris)).To(HaveExactElements(rolledOut, Not(rolledOut), Not(rolledOut), Not(rolledOut)))
 	})
 
 	It("if a restored service reaches the generation of a restored revision", func() {
