@@ -8,10 +8,14 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quartet-serving/quartet/test/fixture"
 	"github.com/quartet-serving/quartet/test/soak/audit"
@@ -230,8 +234,8 @@ func (s *service) workloads(w wish, team int) map[audit.Key]audit.WorkloadGoal {
 	return all
 }
 
-// goal needs the cluster only to learn whether the service and its peers have migrated, which chance
-// may have decided.
+// goal needs the cluster only for what chance may have decided: whether the service and its peers have
+// migrated, and which picker it runs.
 func (r *run) goal(s *service, cluster audit.Cluster) audit.Goal {
 	w := s.sent
 	goal := audit.Goal{
@@ -243,7 +247,7 @@ func (r *run) goal(s *service, cluster audit.Cluster) audit.Goal {
 	case s.isLLM():
 		retiring := w.retired && audit.Condition(cluster[s.Key], "PoolMigrated").Status == metav1.ConditionTrue
 		goal.MirrorInUse = retiring && cluster.Routed(s.child(fixture.InferencePoolV1Alpha2, "-inference-pool"))
-		goal.Children = s.llmChildren(!retiring || goal.MirrorInUse)
+		goal.Children = append(s.llmChildren(!retiring || goal.MirrorInUse), s.pickerLeases(cluster)...)
 	default:
 		goal.Children = s.classicChildren(r.platform.gatewayAPI)
 	}
@@ -266,17 +270,36 @@ func (s *service) llmChildren(mirrored bool) []audit.Key {
 			children = append(children, more...)
 		}
 	}
-	lease := func(suffix string) audit.Key {
-		return audit.Key{Kind: fixture.Lease, Namespace: s.Namespace, Name: fmt.Sprintf("epp-%s-%s-inference-pool.%s", s.Namespace, s.Name, suffix)}
-	}
 	add(w.multiNode, s.child(fixture.ServiceAccount, "-kserve-mn"))
 	add(w.prefill, s.child(fixture.ServiceAccount, "-kserve"), s.child(fixture.Role, "-kserve-role"), s.child(fixture.RoleBinding, "-kserve-rb"))
 	add(w.route, s.child(fixture.HTTPRoute, "-kserve-route"))
 	add(w.scheduler, s.child(fixture.InferencePool, "-inference-pool"), s.child(fixture.Service, "-epp-service"),
 		s.child(fixture.ServiceAccount, "-epp-sa"), s.child(fixture.Role, "-epp-role"), s.child(fixture.RoleBinding, "-epp-rb"))
-	add(w.scheduler && w.standby, lease("llm-d.ai"), lease("gateway-api-inference-extension.sigs.k8s.io"))
 	add(w.scheduler && mirrored, s.child(fixture.InferencePoolV1Alpha2, "-inference-pool"))
 	return children
+}
+
+// pickerLeases depend on the image. The preset's picker uses one of two fixed names. The stock picker,
+// which a scheduler gets if it is edited while the preset is lost, uses one for each ReplicaSet.
+func (s *service) pickerLeases(cluster audit.Cluster) (leases []audit.Key) {
+	if !s.sent.scheduler || !s.sent.standby {
+		return nil
+	}
+	suffixes := sets.New[string]()
+	for key, obj := range cluster {
+		pod, isPod := obj.(*corev1.Pod)
+		switch {
+		case !isPod || key.Namespace != s.Namespace || !strings.HasPrefix(key.Name, s.Name+"-kserve-router-scheduler-"):
+		case strings.HasPrefix(pod.Spec.Containers[0].Image, pickerImage):
+			suffixes.Insert("llm-d.ai", "gateway-api-inference-extension.sigs.k8s.io")
+		default:
+			suffixes.Insert(pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+		}
+	}
+	for suffix := range suffixes {
+		leases = append(leases, audit.Key{Kind: fixture.Lease, Namespace: s.Namespace, Name: fmt.Sprintf("epp-%s-%s-inference-pool.%s", s.Namespace, s.Name, suffix)})
+	}
+	return leases
 }
 
 func (s *service) classicChildren(gatewayAPI bool) (children []audit.Key) {
