@@ -160,7 +160,7 @@ func (w *world) render(name, role, arg string, groups bool) *Workload {
 		template.Labels["app.kubernetes.io/version"] = s.version
 	}
 	in := pin.Inputs{Hash: pin.HashInputs(s.image, s.gpus, arg, role), Rollout: s.rollout, Proven: w.proven[name]}
-	out := &Workload{WasProven: in.Proven, OwnStrategy: s.maxUnavailable > 0, Consent: Consent{"maxUnavailable", "1"}, FixedReplicas: !s.scaled, Auxiliary: role == "prefill"}
+	out := &Workload{WasProven: in.Proven, OwnStrategy: s.maxUnavailable > 0, Consent: Consent{Field: "maxUnavailable"}, FixedReplicas: !s.scaled, Auxiliary: role == "prefill"}
 	if groups {
 		want := &lwsv1.LeaderWorkerSet{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: lwsv1.LeaderWorkerSetSpec{Replicas: &s.replicas}}
 		var running *pin.Workload

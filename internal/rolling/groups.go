@@ -1,9 +1,9 @@
 package rolling
 
 import (
+	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -21,6 +21,7 @@ import (
 //   - It counts a group as available while its leader is terminating.
 //   - It replaces groups from the highest index down, and waits for each. An unready group with a low index therefore
 //     uses up maxUnavailable and is never reached, and one that has no room holds up all those below it.
+//   - It scales down from the highest index too, whichever groups are ready.
 
 // groups counts the groups of a live LeaderWorkerSet.
 type groups struct {
@@ -30,23 +31,34 @@ type groups struct {
 	old int32
 	// stranded are the unready groups below one of those. The rollout has not stopped them.
 	stranded int32
-	// since is when a pod last became ready.
-	since time.Time
+}
+
+// readyGroups returns the pods of each group whose pods are all ready, by its index. A Deployment has none.
+func readyGroups(w workload, pods []corev1.Pod) map[int32][]corev1.Pod {
+	byIndex := map[int32][]corev1.Pod{}
+	for _, pod := range pods {
+		if index, err := strconv.ParseInt(pod.Labels[lwsv1.GroupIndexLabelKey], 10, 32); err == nil && health.PodReady(&pod) {
+			byIndex[int32(index)] = append(byIndex[int32(index)], pod)
+		}
+	}
+	maps.DeleteFunc(byIndex, func(_ int32, group []corev1.Pod) bool { return len(group) < int(w.size()) })
+	return byIndex
+}
+
+// replicasKeeping returns the fewest replicas, and at least n, at which a workload keeps n of its ready replicas, or all if it has fewer.
+func replicasKeeping(w workload, pods []corev1.Pod, n int32) int32 {
+	groups := readyGroups(w, slices.DeleteFunc(slices.Clone(pods), terminating))
+	kept := slices.Sorted(maps.Keys(groups))[:min(int(n), len(groups))]
+	if len(kept) == 0 {
+		return n
+	}
+	return max(n, slices.Max(kept)+1)
 }
 
 func (u *unit) groups() (g groups) {
-	byIndex := map[int32][]corev1.Pod{}
-	for _, pod := range u.pods {
-		if index, err := strconv.ParseInt(pod.Labels[lwsv1.GroupIndexLabelKey], 10, 32); err == nil && health.PodReady(&pod) {
-			byIndex[int32(index)] = append(byIndex[int32(index)], pod)
-			g.since = later(g.since, health.PodConditionSince(&pod, corev1.PodReady))
-		}
-	}
 	available, lastOld := []int32{}, int32(0)
-	for index, pods := range byIndex {
+	for index, pods := range readyGroups(u.live, u.pods) {
 		switch leaving := slices.ContainsFunc(pods, terminating); {
-		case len(pods) < int(u.live.size()):
-			continue
 		case index >= u.replicas() && !leaving:
 			g.extra++
 		case index >= u.replicas():
@@ -78,7 +90,7 @@ func (e *engine) awaitGroups(u *unit) *problem.Problem {
 	}
 	switch {
 	case g.extra > 0 && spared == 0:
-		return e.stalls(u, g.since, "The change waits until %s has a ready and updated group with an index below %d, because it would restart "+
+		return e.stalls(u, "The change waits until %s has a ready and updated group with an index below %d, because it would restart "+
 			"the groups that serve now. If that lasts, raise the replicas, or accept downtime and set %s to %d", describe(live), replicas, u.Consent.Field, replicas)
 	case g.leaving > 0 && g.own > 0 && g.own+g.leaving > replicas-u.want.maxUnavailable(replicas) && g.own <= u.want.maxUnavailable(replicas):
 		return problem.Of(reasons.RollingOut, "The change waits until a group of %s has terminated, so that another one keeps serving", describe(live))
@@ -106,26 +118,17 @@ func (e *engine) passStranded(u *unit) {
 
 // outOfOrder returns why a LeaderWorkerSet does not get to the groups that it could replace, or nil.
 func (e *engine) outOfOrder(u *unit, g groups) *problem.Problem {
-	replicas, serving, since := u.replicas(), g.own+g.extra, later(g.since, u.progress.Since)
-	starting := slices.ContainsFunc(u.newPods(), func(pod corev1.Pod) bool { return placed(pod) && !health.PodReady(&pod) })
+	replicas, serving := u.replicas(), g.own+g.extra
 	// No old group should go for new pods that fail.
 	failing := u.shortage == nil && u.state(e.Rejections).Problem != nil
 	switch {
-	case g.leaving > 0, starting, failing:
+	case g.leaving > 0, u.starting(), failing:
 	case u.shortage == nil && g.stranded > 0 && serving <= replicas-u.want.maxUnavailable(replicas):
-		return e.stalls(u, since, "%s replaces no further group while one with a lower index is not ready. If that lasts, fix that group or set %s to %d",
+		return e.stalls(u, "%s replaces no further group while one with a lower index is not ready. If that lasts, fix that group or set %s to %d",
 			describe(u.want), u.Consent.Field, replicas-serving+1)
 	case u.shortage != nil && u.progress.Yielding && !e.plan.Replacing && serving >= u.progress.Ready && serving < replicas && u.state(nil).OldPods:
-		return e.stalls(u, since, "%s replaces no further group while a new one has no room. Add capacity, or lower the replicas: %s",
+		return e.stalls(u, "%s replaces no further group while a new one has no room. Add capacity, or lower the replicas: %s",
 			describe(u.want), u.shortage.cause)
 	}
 	return nil
-}
-
-// stalls returns a wait that usually ends by itself, and that counts as blocked after the deadline.
-func (e *engine) stalls(u *unit, since time.Time, format string, args ...any) *problem.Problem {
-	if e.passed(since.Add(e.deadline(u))) {
-		return problem.Of(reasons.RolloutBlocked, format, args...)
-	}
-	return problem.Of(reasons.RollingOut, format, args...)
 }

@@ -106,6 +106,49 @@ func TestAnUnreadyGroupWithALowIndexIsReplaced(t *testing.T) {
 	}
 }
 
+func toDeployment(s *spec) { s.arg, s.groups = "c", false }
+
+func TestGroupsThatMakeRoomForADeploymentKeepOneThatIsReady(t *testing.T) {
+	w := newWorld(3, spec{replicas: 3, arg: "a", groups: true}, nil)
+	w.sets[0].pods[0].busySince = w.now
+	w.pass(time.Minute)
+	play(t, w, []step{{toDeployment, done, "", "c c c", "", 1}}, "with an unready group 0")
+}
+
+// TestAChangeOfShapeLeavesAGroupServing makes that change at every moment of a rollout, with no room for both shapes.
+func TestAChangeOfShapeLeavesAGroupServing(t *testing.T) {
+	for name, c := range map[string]struct {
+		gpus     int64
+		replicas int32
+	}{"in place": {3, 3}, "with an extra group": {3, 2}} {
+		t.Run(name, func(t *testing.T) {
+			for after := tick; after < 3*time.Minute; after += tick {
+				w := newWorld(c.gpus, spec{replicas: c.replicas, arg: "a", groups: true}, nil)
+				w.settings.SurgeWait = 3 * tick
+				w.edit(arg("b"))
+				w.pass(after)
+				w.edit(toDeployment)
+				w.pass(5 * time.Minute)
+				g := NewWithT(t)
+				g.Expect(w.fewest).To(BeNumerically(">", 0), "after %s", after)
+				g.Expect(w.condition.Reason).To(Equal(done), "after %s: %s", after, w.condition.Message)
+			}
+		})
+	}
+}
+
+func TestGroupsThatMakeRoomDoNotReplaceTheirLastOne(t *testing.T) {
+	w := newWorld(2, spec{replicas: 2, arg: "a", groups: true}, nil)
+	w.edit(arg("b"))
+	w.pass(33 * tick)
+	// With more replicas than there is room for, maxUnavailable grows, and the rollout stops before group 0.
+	for _, edit := range []func(*spec){func(s *spec) { s.replicas = 4 }, arg("x")} {
+		w.edit(edit)
+		w.pass(4 * tick)
+	}
+	play(t, w, []step{{toDeployment, done, "", "c c", "", 1}}, "in the middle of a rollout")
+}
+
 func TestAnUnreadyGroupDoesNotHideWhyTheNewPodsFail(t *testing.T) {
 	g, w := NewWithT(t), newWorld(3, spec{replicas: 2, arg: "a", groups: true}, nil)
 	w.sets[0].pods[0].busySince = w.now

@@ -48,6 +48,11 @@ type predecessor struct {
 // serving counts the ready replicas that stay.
 func (p *predecessor) serving() int32 { return min(p.ready, p.replicas) }
 
+// scale is the number of replicas to write. It includes any unready groups below those that stay.
+func (p *predecessor) scale() int32 {
+	return max(p.replicas, min(replicasKeeping(p, p.pods, p.replicas), replicasOf(p)))
+}
+
 func hasReplicas(p *predecessor) bool { return p.replicas > 0 }
 
 func original(old []*predecessor) (n int32) {
@@ -205,6 +210,12 @@ func (e *engine) keepsPredecessors() bool {
 	return e.plan.Replacing && (e.rolledBack() || slices.ContainsFunc(e.units, func(u *unit) bool { return !u.finished }))
 }
 
+// tookOver reports whether a unit's predecessors have no pod left, and it has filled the room that they gave up.
+func (u *unit) tookOver() bool {
+	remains := func(p *predecessor) bool { return p.replicas > 0 || len(p.pods) > 0 }
+	return len(u.old) == 0 || (!slices.ContainsFunc(u.old, remains) && u.ready() > ptr.Deref(u.progress.Keep, 0))
+}
+
 // replace scales the predecessors, and chooses whose pods get the requests.
 func (e *engine) replace() {
 	for _, u := range e.units {
@@ -247,7 +258,7 @@ func park(u *unit) {
 		needed = max(needed, min(u.ready(), 1))
 	}
 	if u.live != nil {
-		needed = min(needed, replicasOf(u.live))
+		needed = min(replicasKeeping(u.live, u.pods, needed), replicasOf(u.live))
 	}
 	if needed > 0 && u.progress.Floor != nil {
 		// The strategy was chosen for more replicas, and could now take the last.
@@ -260,11 +271,19 @@ func (e *engine) keep(p *predecessor) {
 	if slices.Contains(e.plan.First, p.object()) {
 		return
 	}
-	own := cmp.Or(e.abandon(p.workload), ownCopy(p))
-	*own.replicaField() = &p.replicas
-	if IsKeeper(own.object()) && (p.replicas < p.original || p.ready > p.replicas) {
+	own, scale := cmp.Or(e.abandon(p.workload), ownCopy(p)), p.scale()
+	*own.replicaField() = &scale
+	switch lowered := p.replicas < p.original; {
+	case IsKeeper(own.object()) && (lowered || p.ready > p.replicas):
 		// A paused Deployment with several ReplicaSets keeps its surge too, so it would free no room.
 		own.allowUnavailable(1)
+	case !lowered, scale == 0:
+	case scale > p.replicas && scale == replicasKeeping(p, p.pods, p.replicas):
+		// A LeaderWorkerSet would keep an extra group for as long as one of its own is not ready.
+		own.allowUnavailable(1)
+	case own.maxUnavailable(scale) >= scale:
+		// Its own last rollout may not have ended, and its strategy was chosen for more replicas.
+		own.allowUnavailable(scale - 1)
 	}
 	front := e.rolledBack() && slices.ContainsFunc(e.units, func(u *unit) bool { return u.Result.Front == p.object() })
 	(&progress{Replicas: &p.original, Front: front}).store(own)
@@ -287,7 +306,7 @@ func (e *engine) makeRoomForSuccessors() {
 			}
 		}
 		leaving := slices.ContainsFunc(e.allPredecessors(), func(p *predecessor) bool {
-			return p.replicas < replicasOf(p) || p.ready > p.replicas || slices.ContainsFunc(p.pods, terminating)
+			return p.scale() < replicasOf(p) || p.ready > p.replicas || slices.ContainsFunc(p.pods, terminating)
 		})
 		// Keep may be left from an earlier edit, before which nothing was dropped.
 		if !leaving && (short.progress.Keep == nil || slices.ContainsFunc(e.dropped, hasReplicas)) {

@@ -37,7 +37,7 @@ func (e *engine) evaluate(u *unit) {
 		// Replicas that were added meanwhile, and have no room, do not hold a rollout open.
 		total, ready := u.live.counts(u.pods)
 		full := u.shortage != nil && total <= u.replicas() && !slices.ContainsFunc(u.pods, terminating)
-		u.finished = u.served() && full && ready >= u.progress.Ready && len(u.old) == 0
+		u.finished = u.served() && full && ready >= u.progress.Ready && u.tookOver()
 	}
 	u.finished = u.finished && e.droppedMayGo()
 }
@@ -147,7 +147,7 @@ func (e *engine) obstacleOf(u *unit) *problem.Problem {
 	case u.Result.MakingRoom && !u.progress.Yielding:
 		wait := fmt.Sprintf("A new pod of %s has no room. If it has none after %s, an old pod is stopped first", describe(u.want), e.Settings.SurgeWait)
 		if u.Consent.Field != "" {
-			wait += ". To skip that wait, set " + u.Consent.String()
+			wait += ". To skip that wait, set " + u.consent()
 		}
 		return problem.Of(reasons.RollingOut, "%s: %s", wait, u.shortage.cause)
 	}
@@ -206,6 +206,23 @@ func (e *engine) overdue(u *unit) bool {
 		}
 	}
 	return e.passed(last.Add(e.deadline(u)))
+}
+
+// stalls returns a wait that may end by itself. It counts as blocked once no pod has become ready for the deadline.
+func (e *engine) stalls(u *unit, format string, args ...any) *problem.Problem {
+	var since time.Time
+	if !u.changes {
+		since = u.progress.Since
+	}
+	for _, pod := range u.pods {
+		if health.PodReady(&pod) {
+			since = later(since, health.PodConditionSince(&pod, corev1.PodReady))
+		}
+	}
+	if e.passed(since.Add(e.deadline(u))) {
+		return problem.Of(reasons.RolloutBlocked, format, args...)
+	}
+	return problem.Of(reasons.RollingOut, format, args...)
 }
 
 func placedAt(pod corev1.Pod) time.Time { return health.PodConditionSince(&pod, corev1.PodScheduled) }

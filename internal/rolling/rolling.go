@@ -115,10 +115,9 @@ type Workload struct {
 	Result Result
 }
 
-// Consent is what the user sets to let one old pod go first, such as spec.rolloutStrategy.maxUnavailable and 1.
+// Consent is what the user sets to let an old pod go first. Value is empty if Field is a maxUnavailable,
+// for which Decide finds the number.
 type Consent struct{ Field, Value string }
-
-func (c Consent) String() string { return c.Field + " to " + c.Value }
 
 // Result is what a controller must know of one workload's rollout.
 type Result struct {

@@ -135,6 +135,10 @@ var scenarios = map[string]struct {
 		{func(s *spec) { s.arg, s.groups = crashArg, true }, returned, "CrashLoop", "a a a", "", 2},
 		{arg("b"), done, "", "b b b", "", 2},
 	}},
+	"replicas without room do not hold a change of shape open": {2, spec{replicas: 3}, []step{
+		{func(s *spec) { s.arg, s.groups = "b", true }, done, "", "b b", "", 1},
+		{func(s *spec) { s.arg, s.groups = "c", false }, done, "", "c c", "", 1},
+	}},
 	"groups get the room of pods that never served": {2, spec{replicas: 1}, []step{
 		{arg(crashArg), reasons.CrashLoop, "", "a", "", 1},
 		{func(s *spec) { s.arg, s.groups = "b", true }, done, "", "b", "", 1},

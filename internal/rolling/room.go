@@ -2,6 +2,7 @@ package rolling
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -112,6 +113,14 @@ func (e *engine) pace(u *unit) {
 		}
 		return
 	}
+	if short && e.lacksAllowance(u, unavailable) {
+		// When it can go on, the image is pulled and the deadline begins, as if the strategy had just been set.
+		u.progress.Yielding = false
+		u.blocked = e.stalls(u, "%s stops no old pod, because the replicas that have no room count as unavailable. Add capacity, lower the replicas, or set %s: %s",
+			describe(u.want), u.consent(), u.shortage.cause)
+		u.Result.MakingRoom = u.blocked.Reason == reasons.RollingOut
+		return
+	}
 	if !u.progress.Yielding && ready > max(replicas-unavailable, 0) {
 		u.waits = e.pull(u, e.servingTemplates(u), u.live)
 	}
@@ -119,6 +128,15 @@ func (e *engine) pace(u *unit) {
 		u.Result.MakingRoom = u.shortage != nil
 		e.yield(u)
 	}
+}
+
+// lacksAllowance reports whether a Deployment has used up the user's maxUnavailable, although its rollout has cost no capacity.
+func (e *engine) lacksAllowance(u *unit, unavailable int32) bool {
+	_, isDeployment := u.want.(deployment)
+	atRest := !u.starting() && !slices.ContainsFunc(u.pods, terminating)
+	ready := u.ready()
+	return isDeployment && u.OwnStrategy && !u.Elects && !e.plan.Replacing && atRest &&
+		ready >= max(u.progress.Ready, 1) && ready <= u.replicas()-unavailable
 }
 
 // yield records that old pods may go first from now on.
@@ -181,7 +199,17 @@ func (e *engine) needsConsent(u *unit, why string) *problem.Problem {
 		return problem.Of(reasons.RolloutBlocked, "A new pod of %s has no room, and the old one serves until it has. Add capacity: %s", describe(u.want), u.shortage.cause)
 	}
 	return problem.Of(reasons.RolloutBlocked, "A new pod of %s has no room, and %s. Add capacity, or set %s, which stops an old pod first: %s",
-		describe(u.want), why, u.Consent, u.shortage.cause)
+		describe(u.want), why, u.consent(), u.shortage.cause)
+}
+
+// consent names the field and the value that let one more old pod go first. Kubernetes counts every
+// replica that is not ready against maxUnavailable, also one that has never had room.
+func (u *unit) consent() string {
+	missing := int32(0)
+	if len(u.old) == 0 {
+		missing = max(u.replicas()-max(u.ready(), 1), 0)
+	}
+	return u.Consent.Field + " to " + cmp.Or(u.Consent.Value, fmt.Sprint(missing+1))
 }
 
 // waited reports whether a node autoscaler has had its chance.

@@ -18,6 +18,18 @@ func (m *lightModel) leader(group int) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: fmt.Sprintf("%s-kserve-mn-%d", m.name, group)}}
 }
 
+// startWithBrokenGroup starts a model in groups, and then keeps the one with the lowest index from starting again.
+func (m *lightModel) startWithBrokenGroup(ctx SpecContext) {
+	GinkgoHelper()
+	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: "settings"}}
+	harness.Create(settings)
+	m.start(withPod(m.inGroups("v1"), "{containers: [{name: main, envFrom: [{configMapRef: {name: settings}}]}]}"))
+	harness.AwaitRolledOut(m.service, 2*m.replicas)
+	Expect(harness.Client.Delete(ctx, settings)).To(Succeed())
+	Expect(harness.Client.Delete(ctx, m.leader(0))).To(Succeed())
+	harness.AwaitCondition(m.service, "WorkloadDegraded", "True", "ContainerConfigError")
+}
+
 var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func() {
 	BeforeEach(awaitLWS)
 
@@ -39,14 +51,13 @@ var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func(
 
 	It("replaces a group that its old spec keeps from starting", func(ctx SpecContext) {
 		m := newLightModel(2, 0)
-		settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: "settings"}}
-		harness.Create(settings)
-		m.start(withPod(m.inGroups("v1"), "{containers: [{name: main, envFrom: [{configMapRef: {name: settings}}]}]}"))
-		harness.AwaitRolledOut(m.service, 4)
-		Expect(harness.Client.Delete(ctx, settings)).To(Succeed())
-		Expect(harness.Client.Delete(ctx, m.leader(0))).To(Succeed())
-		harness.AwaitCondition(m.service, "WorkloadDegraded", "True", "ContainerConfigError")
-
+		m.startWithBrokenGroup(ctx)
 		m.change(ctx, "an edit while the group with the lowest index cannot start", m.inGroups("v2"), "v2", 4)
+	})
+
+	It("keeps a ready group while it makes room for a Deployment", func(ctx SpecContext) {
+		m := newLightModel(3, 3)
+		m.startWithBrokenGroup(ctx)
+		m.change(ctx, "a change of shape on a full cluster, while the group with the lowest index cannot start", m.spec("v2"), "v2", 3)
 	})
 })

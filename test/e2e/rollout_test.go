@@ -267,6 +267,21 @@ var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 		traffic.ExpectLossless("an edit of three replicas on three GPUs")
 	})
 
+	It("names the maxUnavailable that three replicas on two GPUs need, and finishes with it", func(ctx SpecContext) {
+		m := newLightModel(3, 2)
+		m.start(m.spec("v1").Spec(oneUnavailable))
+		Eventually(harness.Pods).WithArguments(m.namespace).Should(ContainElements(Satisfy(harness.IsReady), Satisfy(harness.IsReady)))
+		harness.AwaitReady(m.service)
+		traffic := m.traffic(ctx)
+		harness.SetSpec(m.service, m.spec("v2").Spec(oneUnavailable))
+		harness.AwaitCondition(m.service, "RolledOut", "False", "RollingOut", "spec.rolloutStrategy.maxUnavailable to 2")
+
+		harness.SetSpec(m.service, m.spec("v2").Spec("rolloutStrategy: {maxUnavailable: 2}"))
+		harness.AwaitCondition(m.service, "RolledOut", "True", "Complete")
+		traffic.AwaitVersion("v2")
+		traffic.ExpectLossless("an edit of three replicas on two GPUs")
+	})
+
 	It("keeps a pod when a scaler shrinks a service that is making room", func(ctx SpecContext) {
 		m := newLightModel(2, 2)
 		scaled := func(version, startDelay string) *fixture.Builder {

@@ -89,7 +89,7 @@ func (r *renderer) workload(p *pinned, d *appsv1.Deployment) *rolling.Workload {
 		Want: d, Outcome: p.outcomes[d.Name], WasProven: r.Previous.Annotations[health.ComponentServed.Key(d.Name)],
 		// The ConfigMap's default is consent only if it lets even an only pod go.
 		OwnStrategy: c.DeploymentStrategy != nil || c.Worker != nil || health.MaxUnavailable(strategy, 1) > 0,
-		Consent:     rolling.Consent{Field: c.Path.Child("deploymentStrategy", "rollingUpdate", "maxUnavailable").String(), Value: "1"},
+		Consent:     rolling.Consent{Field: c.Path.Child("deploymentStrategy", "rollingUpdate", "maxUnavailable").String()},
 		Deadline:    c.Knative.ProgressDeadline, FixedReplicas: d.Spec.Replicas != nil,
 		// A head that was restored to a single node needs no workers.
 		Auxiliary: c.Canary != nil || (d == p.Worker && p.Main.Spec.Template.Labels[isvc.GenerationLabel] == ""),
