@@ -3,6 +3,7 @@ package health
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,7 +39,9 @@ func LeaderWorkerSet(set *lwsv1.LeaderWorkerSet, pods []corev1.Pod, failedCreate
 	w.Problem = w.named(Pods(pods))
 	// An event outlasts its cause, so it counts only while pods are missing.
 	rolling := ptr.Deref(set.Spec.RolloutStrategy.RollingUpdateConfiguration, lwsv1.RollingUpdateConfiguration{})
-	if w.OldPods && Scaled(&rolling.MaxSurge, want, true) > 0 {
+	// An extra group stays until the others are ready, also once none of them is old.
+	extra := func(pod corev1.Pod) bool { return pod.Labels[lwsv1.GroupIndexLabelKey] == strconv.Itoa(int(want)) }
+	if (w.OldPods && Scaled(&rolling.MaxSurge, want, true) > 0) || slices.ContainsFunc(pods, extra) {
 		want++
 	}
 	if w.Problem == nil && !w.Complete && len(pods) < int(want*ptr.Deref(set.Spec.LeaderWorkerTemplate.Size, 1)) {

@@ -66,6 +66,7 @@ type world struct {
 	readyGeneration int64
 	proven          map[string]string
 	role            string
+	addingPrefill   bool
 
 	// seen is what the last reconcile was told of, and due is when it asked for the next.
 	seen string
@@ -89,6 +90,7 @@ func (w *world) edit(change func(*spec)) {
 	if before.rollout = w.spec.rollout; before != w.spec {
 		w.generation++
 	}
+	w.addingPrefill = w.addingPrefill || (w.condition != nil && before.prefill == "")
 	w.fewest, w.seen = math.MaxInt32, ""
 }
 
@@ -161,6 +163,7 @@ func (w *world) render(name, role, arg string, groups bool) *Workload {
 	}
 	in := pin.Inputs{Hash: pin.HashInputs(s.image, s.gpus, arg, role), Rollout: s.rollout, Proven: w.proven[name]}
 	out := &Workload{WasProven: in.Proven, OwnStrategy: s.maxUnavailable > 0, Consent: Consent{Field: "maxUnavailable"}, FixedReplicas: !s.scaled, Auxiliary: role == "prefill"}
+	out.Unused = out.Auxiliary && w.addingPrefill
 	if groups {
 		want := &lwsv1.LeaderWorkerSet{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: lwsv1.LeaderWorkerSetSpec{Replicas: &s.replicas}}
 		var running *pin.Workload
@@ -259,7 +262,10 @@ func (w *world) reconcile() {
 	condition, readyGeneration := plan.Condition, cmp.Or(plan.ReadyGeneration, w.generation)
 	condition.ObservedGeneration = cmp.Or(condition.ObservedGeneration, w.generation)
 	if !reflect.DeepEqual(w.condition, &condition) || w.readyGeneration != readyGeneration || !maps.Equal(w.proven, proven) {
-		write(func() { w.condition, w.readyGeneration, w.proven = &condition, readyGeneration, proven })
+		write(func() {
+			w.condition, w.readyGeneration, w.proven = &condition, readyGeneration, proven
+			w.addingPrefill = w.addingPrefill && plan.ReadyGeneration != 0
+		})
 	}
 }
 

@@ -1,6 +1,7 @@
 package rolling
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -147,6 +148,15 @@ func TestGroupsThatMakeRoomDoNotReplaceTheirLastOne(t *testing.T) {
 		w.pass(4 * tick)
 	}
 	play(t, w, []step{{toDeployment, done, "", "c c", "", 1}}, "in the middle of a rollout")
+}
+
+func TestAFixReachesGroupsThatHoldTheRoomOfADeployment(t *testing.T) {
+	for _, quota := range []bool{false, true} {
+		w := newWorld(2, spec{replicas: 2, arg: "a", quota: quota}, nil)
+		w.edit(func(s *spec) { s.arg, s.groups = hangArg, true })
+		w.pass(8 * time.Minute)
+		play(t, w, []step{{arg("b"), done, "", "b b", "", 1}}, fmt.Sprint("quota=", quota))
+	}
 }
 
 func TestAnUnreadyGroupDoesNotHideWhyTheNewPodsFail(t *testing.T) {

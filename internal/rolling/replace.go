@@ -5,9 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,25 +14,11 @@ import (
 	"github.com/quartet-serving/quartet/internal/ownkeys"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/internal/podspec"
-	"github.com/quartet-serving/quartet/shared/names"
+	"github.com/quartet-serving/quartet/internal/reasons"
 )
 
-// This file keeps a workload's pods until those of its successor are ready.
-//
-// A successor of another name or kind simply starts beside it. A Deployment whose selector must change
-// has to give up its name first. Its ReplicaSets are then handed to a keeper: a paused Deployment with
-// the old selector, which makes no pods of its own. The keeper is created, the old Deployment is deleted
-// without its dependents, and Kubernetes has the keeper adopt them. If the edit is undone, the pods are
-// handed back in the same way.
-
-// keeperLabel is on a keeper, with a hash of the name of the Deployment whose pods it keeps.
-const keeperLabel = names.Prefix + "keeps"
-
-// IsKeeper reports whether a child is a Deployment that keeps the pods of one whose selector has changed.
-func IsKeeper(child client.Object) bool {
-	_, isDeployment := child.(*appsv1.Deployment)
-	return isDeployment && child.GetLabels()[keeperLabel] != ""
-}
+// This file keeps a workload's pods until those of its successor are ready. A successor of another name or kind
+// simply starts beside it. See keeper.go for one of the same name.
 
 // A predecessor is a live workload that the spec no longer has.
 type predecessor struct {
@@ -103,79 +87,6 @@ func OriginalReplicas(live client.Object) int32 {
 	return ptr.Deref(ptr.Deref(progressOf(wrap(live)), progress{}).Replicas, Replicas(live))
 }
 
-func keeperID(name string) string { return pinrecord.Digest([]byte(name))[:12] }
-
-// findPredecessors also takes the steps that move a Deployment's pods to a keeper, or back.
-func (e *engine) findPredecessors(u *unit) {
-	for _, obj := range u.Replaces {
-		if !IsKeeper(obj) {
-			u.old = append(u.old, e.predecessors(wrap(obj))...)
-		}
-	}
-	var returning workload
-	displacedIsKept := false
-	for _, child := range e.Children {
-		id, keeper := child.GetLabels()[keeperLabel], wrap(child)
-		ours := id == keeperID(u.want.GetName()) || slices.Contains(u.Replaces, child)
-		switch {
-		case !IsKeeper(child) || !ours:
-		case maps.Equal(keeper.selector(), u.want.selector()):
-			returning = keeper
-		default:
-			displacedIsKept = displacedIsKept || (u.displaced != nil && maps.Equal(keeper.selector(), u.displaced.selector()))
-			u.old = append(u.old, e.predecessors(keeper)...)
-		}
-	}
-
-	switch d := u.displaced; {
-	case d == nil, d.GetDeletionTimestamp() != nil:
-	case displacedIsKept:
-		if restored := e.abandon(d); restored != nil || e.dropsAbandonedPods(d) {
-			u.Result.Object = cmp.Or(restored, d).object()
-		} else {
-			e.plan.Orphans = append(e.plan.Orphans, d.object())
-		}
-	case health.ReadyPods(podsOf(d, e.Pods)) > 0 && !e.Preview:
-		d = cmp.Or(e.abandon(d), d)
-		keeper := newKeeper(d)
-		e.plan.First, u.Result.Object = append(e.plan.First, keeper.object()), d.object()
-		u.old = append(u.old, e.predecessors(keeper)...)
-	}
-	e.takeBack(u, returning)
-}
-
-func newKeeper(of workload) workload {
-	keeper := ownCopy(of).object().(*appsv1.Deployment)
-	keeper.Name = names.Child(of.GetName(), "-old-"+keeperID(labels.FormatLabels(of.selector()))[:6])
-	keeper.Labels[keeperLabel], keeper.Spec.Paused = keeperID(of.GetName()), true
-	(&progress{Replicas: new(OriginalReplicas(of.object()))}).store(deployment{keeper})
-	return deployment{keeper}
-}
-
-// takeBack keeps a Deployment paused until it has adopted the pods that a keeper held, which may be nil.
-func (e *engine) takeBack(u *unit, keeper workload) {
-	if keeper == nil {
-		if u.live != nil && u.live.GetAnnotations()[pinrecord.AdoptingAnnotation] != "" {
-			total, _ := u.live.counts(u.pods)
-			u.adopting = total == 0 && health.ReadyPods(u.pods) > 0
-		}
-	} else {
-		u.adopting, e.plan.Replacing = true, true
-		if u.live == nil {
-			e.plan.Last = append(e.plan.Last, keeper.object())
-		} else if keeper.GetDeletionTimestamp() == nil {
-			e.plan.Orphans = append(e.plan.Orphans, keeper.object())
-		}
-		if was := progressOf(keeper); was != nil && u.live == nil && !u.FixedReplicas {
-			*u.want.replicaField() = was.Replicas
-		}
-	}
-	if u.adopting {
-		u.Want.(*appsv1.Deployment).Spec.Paused = true
-		annotate(u.want, pinrecord.AdoptingAnnotation, "true")
-	}
-}
-
 // ownCopy copies a live workload, with only the metadata that we set, in the form in which a child is written.
 func ownCopy(w workload) workload {
 	also := ownkeys.Record{Annotations: []string{pinrecord.Annotation, pinrecord.TemplateAnnotation, keys.PinnedSpec}}
@@ -220,7 +131,7 @@ func (u *unit) tookOver() bool {
 func (e *engine) replace() {
 	for _, u := range e.units {
 		if u.Result.Parked {
-			park(u)
+			e.park(u)
 		}
 	}
 	if e.keepsPredecessors() {
@@ -232,6 +143,7 @@ func (e *engine) replace() {
 			e.makeRoomForSuccessors()
 		}
 	}
+	e.setAside()
 	for _, u := range e.units {
 		e.chooseFront(u)
 		u.Result.Labels = u.servingLabels()
@@ -244,16 +156,21 @@ func (e *engine) replace() {
 }
 
 // park takes a failed successor's replicas away: at once those that are not ready, and the others as the old pods return.
-func park(u *unit) {
+func (e *engine) park(u *unit) {
 	if u.progress == nil {
 		u.progress = &progress{}
 	}
 	if u.progress.Replicas == nil {
 		u.progress.Replicas = new(u.replicas())
 	}
-	needed := min(u.ready(), max(original(u.old)-serving(u.old), 0))
+	missing := original(u.old) - serving(u.old)
+	if slices.ContainsFunc(u.old, e.lacksRoom) {
+		// The next old pod needs the room of a new one.
+		missing--
+	}
+	needed := min(u.ready(), max(missing, 0))
 	inFront := func(p *predecessor) bool { return ptr.Deref(progressOf(p), progress{}).Front }
-	if len(u.old) > 0 && !slices.ContainsFunc(u.old, inFront) {
+	if len(u.old) > 0 && (serving(u.old) == 0 || !slices.ContainsFunc(u.old, inFront)) {
 		// The Service may still select this workload.
 		needed = max(needed, min(u.ready(), 1))
 	}
@@ -265,6 +182,11 @@ func park(u *unit) {
 		u.want.allowUnavailable(0)
 	}
 	*u.want.replicaField() = &needed
+}
+
+func (e *engine) lacksRoom(p *predecessor) bool {
+	cause := p.health(p.pods, e.Rejections).Problem
+	return cause != nil && reasons.LacksRoom(cause.Reason)
 }
 
 func (e *engine) keep(p *predecessor) {
@@ -299,7 +221,7 @@ func (e *engine) makeRoomForSuccessors() {
 		}
 		short.Result.MakingRoom = true
 		for _, u := range e.units {
-			if u.progress != nil && u.progress.Keep != nil {
+			if u.progress != nil && u.progress.Keep != nil && u.ready() < u.replicas() {
 				lower(u.old, *u.progress.Keep-u.ready())
 			} else if u.ready() > 0 {
 				lower(u.old, u.replicas()-u.ready())
@@ -327,7 +249,9 @@ func (e *engine) giveUp(u *unit) {
 	i := slices.IndexFunc(u.old, hasReplicas)
 	if i < 0 {
 		// It has nothing of its own to give up, so the others' successors have to come first.
-		frees := func(other *unit) bool { return serving(other.old) > 0 && other.shortage == nil }
+		frees := func(other *unit) bool {
+			return serving(other.old) > 0 && (other.shortage == nil || other.Result.MakingRoom)
+		}
 		u.Result.MakingRoom = u.blocked == nil && (u.progress.Ready > 0 || slices.ContainsFunc(e.units, frees))
 		return
 	}
@@ -359,11 +283,12 @@ func (e *engine) giveUp(u *unit) {
 
 func (e *engine) droppedMayGo() bool { return !e.DroppedInUse || len(e.dropped) == 0 }
 
-// lower leaves some predecessors at most so many replicas in all.
+// lower leaves some predecessors at most so many replicas in all. Those that are not ready go first.
 func lower(old []*predecessor, total int32) {
+	unready := total - serving(old)
 	for _, p := range old {
-		p.replicas = min(p.replicas, max(total, 0))
-		total -= p.replicas
+		p.replicas = min(p.replicas, max(min(total, p.serving()+max(unready, 0)), 0))
+		total, unready = total-p.replicas, unready-(p.replicas-p.serving())
 	}
 }
 

@@ -136,7 +136,7 @@ func (e *engine) obstacle() *problem.Problem {
 
 func (e *engine) obstacleOf(u *unit) *problem.Problem {
 	switch {
-	case u.finished, u.adopting:
+	case u.finished, u.adopting, u.Result.Parked:
 		return nil
 	case u.blocked != nil, u.Waits != nil, u.waits != nil && (u.shortage == nil || u.waits.Reason != reasons.RollingOut):
 		return cmp.Or(u.blocked, u.Waits, u.waits)

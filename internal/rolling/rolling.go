@@ -108,6 +108,8 @@ type Workload struct {
 	// Auxiliary says that the other workloads' old pods can do without this one. A rollback takes its
 	// pods away if it came with the edit that failed.
 	Auxiliary bool
+	// Unused says that it has been added to a service that serves, and gets no request until the rollout has ended.
+	Unused bool
 	// Waits is what the new pods still need, such as a download. The old templates stay meanwhile.
 	Waits *problem.Problem
 
@@ -125,7 +127,7 @@ type Result struct {
 	Object client.Object
 	// Held says that Want has earlier templates than the spec gives.
 	Held bool
-	// Parked says that Want is kept small after a rollback, so that no autoscaler may act on it.
+	// Parked says that Want is kept small, after a rollback or to leave room, so that no autoscaler may act on it.
 	Parked bool
 	// Front is the workload whose pods should get the requests in Want's place, and FrontReady is how
 	// many of its replicas are ready. It is nil once Want's own pods should.

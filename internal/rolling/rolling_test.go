@@ -119,6 +119,21 @@ var scenarios = map[string]struct {
 		{func(s *spec) { s.arg, s.prefill = "b", "p" }, done, "", "b b", "p p", 1},
 		{func(s *spec) { s.arg, s.prefill = "c", "" }, done, "", "c c", "", 2},
 	}},
+	"the GPUs of a full cluster are divided between prefill and decode": {4, spec{replicas: 4}, []step{
+		{func(s *spec) { s.arg, s.prefill, s.replicas = "b", "p", 2 }, done, "", "b b", "p p", 2},
+	}},
+	"two replicas on two GPUs become one of each": {2, spec{replicas: 2}, []step{
+		{func(s *spec) { s.arg, s.prefill, s.replicas = "b", "p", 1 }, done, "", "b", "p", 1},
+	}},
+	"one spare GPU is enough to add prefill to the only replica": {2, spec{replicas: 1}, []step{
+		{func(s *spec) { s.arg, s.prefill = "b", "p" }, done, "", "b", "p", 1},
+	}},
+	"one spare GPU is enough to add prefill to the only group": {2, spec{replicas: 1, groups: true}, []step{
+		{func(s *spec) { s.arg, s.prefill = "b", "p" }, done, "", "b", "p", 1},
+	}},
+	"a prefill that crashes once it has the old pods' room is rolled back": {2, spec{replicas: 2}, []step{
+		{func(s *spec) { s.arg, s.prefill, s.replicas = "b", crashArg, 1 }, returned, "CrashLoop", "a a", "", 1},
+	}},
 	"a prefill without room is undone with no restart": {1, spec{replicas: 1}, []step{
 		{func(s *spec) { s.prefill = "p" }, blocked, "", "a", "", 1},
 		{func(s *spec) { s.prefill = "" }, done, "", "a", "", 1},

@@ -55,6 +55,15 @@ var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func(
 		m.change(ctx, "an edit while the group with the lowest index cannot start", m.inGroups("v2"), "v2", 4)
 	})
 
+	It("takes a fix for a group that hangs in the room of a Deployment's pod", func(ctx SpecContext) {
+		m := newLightModel(2, 2)
+		harness.AwaitRolledOut(m.start(m.spec("v1")).service, 2)
+		harness.SetSpec(m.service, withPod(m.inGroups("hang").Replicas(1), "{containers: [{name: main, env: [{name: START_DELAY, value: 1h}]}]}"))
+		Eventually(harness.Object(m.leader(0))).Should(HaveField("Status.Phase", corev1.PodRunning))
+		// The fix reaches group 1 first, which has no room.
+		m.change(ctx, "a fix while a group hangs on a full cluster", m.inGroups("v2"), "v2", 4)
+	})
+
 	It("keeps a ready group while it makes room for a Deployment", func(ctx SpecContext) {
 		m := newLightModel(3, 3)
 		m.startWithBrokenGroup(ctx)

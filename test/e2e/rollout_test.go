@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -179,6 +180,20 @@ var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 		m.change(ctx, "adding prefill", m.withPrefill("v2"), "v2", 3)
 		m.change(ctx, "removing prefill", m.spec("v3"), "v3", 2)
 	})
+
+	DescribeTable("loses no request when two GPUs go to one decode and one prefill pod", func(ctx SpecContext, before int) {
+		m := newLightModel(before, 2)
+		harness.AwaitRolledOut(m.start(m.spec("v1")).service, before)
+		m.replicas = 1
+		divided := m.withPrefill("v2")
+		prefill, _, _ := unstructured.NestedMap(m.spec("prefill").Obj().Object, "spec", "template")
+		raw, err := json.Marshal(prefill)
+		Expect(err).NotTo(HaveOccurred())
+		m.change(ctx, fmt.Sprintf("adding prefill on two GPUs, of which %d are in use", before), divided.Spec("prefill: {template: %s}", raw), "v2", 2)
+	},
+		Entry("from one replica", 1),
+		Entry("from two replicas", 2),
+	)
 
 	It("loses no request when one edit adds prefill and scaling on requests", func(ctx SpecContext) {
 		m := newLightModel(1, 0)

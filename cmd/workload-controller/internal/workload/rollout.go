@@ -37,7 +37,7 @@ func (r renderer) roll() {
 			Want: w.object, Outcome: &w.Outcome, WasProven: r.Previous.Annotations[health.ModelServed.Key(w.suffix)],
 			OwnStrategy:   w.RolloutStrategy != nil && (w.RolloutStrategy.MaxUnavailable != nil || w.RolloutStrategy.MaxSurge != nil),
 			Consent:       rolling.Consent{Field: "spec." + w.field("rolloutStrategy.maxUnavailable")},
-			FixedReplicas: w.Replicas != nil, Auxiliary: w.prefill,
+			FixedReplicas: w.Replicas != nil, Auxiliary: w.prefill, Unused: w.prefill && r.Previous.Annotations[keys.AddingPrefill] != "" && !pickerOf(r.Previous).divides,
 			MinReplicas: ptr.Deref(ptr.Deref(w.Scaling, v1alpha2.ScalingSpec{}).MinReplicas, 0),
 			Replaces:    slices.DeleteFunc(r.workloadsOfSide(w.prefill), func(live client.Object) bool { return live.GetName() == w.object.GetName() }),
 		})

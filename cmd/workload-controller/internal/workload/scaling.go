@@ -14,6 +14,7 @@ import (
 
 	"github.com/quartet-serving/quartet/internal/autoscale"
 	"github.com/quartet-serving/quartet/internal/keda"
+	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/api/v1alpha2"
 	"github.com/quartet-serving/quartet/shared/children"
@@ -65,7 +66,7 @@ func (r renderer) scaler(s side, workload client.Object) (client.Object, error) 
 // scalersOf keeps the live scaler of a side whose new one cannot be rendered, or may have come from a missing config.
 func (r renderer) scalersOf(w planned) []client.Object {
 	if w.rollout.Parked {
-		if w.Scaling != nil {
+		if w.Scaling != nil && r.plan.Rollout.Condition.Reason == reasons.RolledBack {
 			r.ignore("%s", rolling.NotScaled("spec."+w.field("scaling")))
 		}
 		return nil
