@@ -112,6 +112,17 @@ func TestTheStateOfALeaderWorkerSet(t *testing.T) {
 	}
 }
 
+func TestAnExtraGroupDoesNotHideThatAQuotaKeepsAnotherOut(t *testing.T) {
+	set := object[lwsv1.LeaderWorkerSet](t, counts{1, 1, 1, 0}, "")
+	rejected := corev1.Event{InvolvedObject: corev1.ObjectReference{Name: set.Name}, LastTimestamp: metav1.Now(), Message: `pods "p" is forbidden: exceeded quota: team`}
+	for index, missing := range map[string]bool{"0": false, "1": true} {
+		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{lwsv1.GroupIndexLabelKey: index}}}
+		if got := LeaderWorkerSet(set, []corev1.Pod{pod}, []corev1.Event{rejected}).Problem; (got != nil) != missing {
+			t.Errorf("with only group %s, the problem is %v", index, got)
+		}
+	}
+}
+
 func TestAStatusAboutAnOlderSpecChangesNoCondition(t *testing.T) {
 	d := object[appsv1.Deployment](t, counts{1, 2, 1, 1}, available+late)
 	d.Generation++
