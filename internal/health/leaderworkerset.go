@@ -40,7 +40,9 @@ func LeaderWorkerSet(set *lwsv1.LeaderWorkerSet, pods []corev1.Pod, failedCreate
 	// An event outlasts its cause, so it counts only while pods are missing.
 	rolling := ptr.Deref(set.Spec.RolloutStrategy.RollingUpdateConfiguration, lwsv1.RollingUpdateConfiguration{})
 	// An extra group stays until the others are ready, also once none of them is old.
-	extra := func(pod corev1.Pod) bool { return pod.Labels[lwsv1.GroupIndexLabelKey] == strconv.Itoa(int(want)) }
+	extra := func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp == nil && pod.Labels[lwsv1.GroupIndexLabelKey] == strconv.Itoa(int(want))
+	}
 	if (w.OldPods && Scaled(&rolling.MaxSurge, want, true) > 0) || slices.ContainsFunc(pods, extra) {
 		want++
 	}

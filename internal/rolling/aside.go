@@ -1,6 +1,7 @@
 package rolling
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,42 +19,49 @@ func (e *engine) setAside() {
 		return
 	}
 	for _, u := range e.units {
-		if u.live != nil && (e.waitsForOthers(u) || u.startsOver()) {
-			e.scaleToZero(u)
+		if u.live == nil {
+			continue
+		}
+		if why := cmp.Or(e.waitsForOthers(u), u.startsOver()); why != nil {
+			e.scaleToZero(u, why)
 		}
 	}
 }
 
-// waitsForOthers reports whether a workload that an edit has added lets the others roll out first. Their new
-// pods replace old ones, and so free room for this one, whose own pods would only use it up.
-func (e *engine) waitsForOthers(u *unit) (waits bool) {
-	if !u.Unused {
-		return false
-	}
-	holdsRoom := slices.ContainsFunc(u.pods, placed)
+// waitsForOthers returns why a workload that an edit has added lets another roll out first, or nil. That one's new
+// pods replace old ones, and so free room, while this one's would only use it up.
+func (e *engine) waitsForOthers(u *unit) *problem.Problem {
 	for _, other := range e.units {
+		if !u.Unused || other == u || other.finished || other.progress == nil {
+			continue
+		}
+		why := problem.Of(reasons.RollingOut, "There is no room for all the new pods, so %s is scaled to zero until %s has rolled out", describe(u.want), describe(other.want))
 		switch {
-		case other == u, other.finished, other.progress == nil:
-		case other.shortage != nil && holdsRoom:
-			waits, other.Result.MakingRoom = true, true
-			other.blocked = problem.Of(reasons.RollingOut, "A new pod of %s has no room, so %s starts only once that has rolled out", describe(other.want), describe(u.want))
+		case other.shortage != nil && u.holdsRoomUnused():
+			other.blocked, other.Result.MakingRoom = why, true
+			return why
 		case other.shortage != nil && other.progress.Yielding, u.wasParked():
-			waits = true
+			return why
 		}
 	}
-	return waits
+	return nil
 }
 
-// startsOver reports whether a successor's groups must all go, because none is ready and those of an earlier edit
-// have the room. A LeaderWorkerSet would replace them only after the group with the highest index, which has none.
-func (u *unit) startsOver() bool {
+func (u *unit) holdsRoomUnused() bool { return u.Unused && slices.ContainsFunc(u.pods, placed) }
+
+// startsOver returns why all of a successor's groups must go, or nil. None is ready, and those of an earlier edit have
+// the room. A LeaderWorkerSet would replace them only after a group with a higher index, which has none.
+func (u *unit) startsOver() *problem.Problem {
 	if _, isSet := u.want.(groupSet); !isSet || u.changes || u.ready() > 0 || serving(u.old) == 0 {
-		return false
+		return nil
 	}
-	if u.wasParked() {
-		return len(u.pods) > 0
+	holdsRoom := func(pod corev1.Pod) bool {
+		return placed(pod) && (u.wasParked() || (u.isOld(pod) && !terminating(pod)))
 	}
-	return u.shortage != nil && !u.starting() && slices.ContainsFunc(u.pods, func(pod corev1.Pod) bool { return u.isOld(pod) && placed(pod) && !terminating(pod) })
+	if !slices.ContainsFunc(u.pods, holdsRoom) || (u.shortage == nil && !u.wasParked()) {
+		return nil
+	}
+	return problem.Of(reasons.RollingOut, "%s is scaled to zero until the groups of an earlier edit have gone, because the new ones need their room", describe(u.want))
 }
 
 func (u *unit) wasParked() bool {
@@ -62,7 +70,7 @@ func (u *unit) wasParked() bool {
 }
 
 // scaleToZero records the replicas, which begin gives back in the first reconcile that does not come here.
-func (e *engine) scaleToZero(u *unit) {
+func (e *engine) scaleToZero(u *unit, why *problem.Problem) {
 	if u.progress == nil {
 		u.progress = &progress{Since: e.now()}
 	}
@@ -70,5 +78,5 @@ func (e *engine) scaleToZero(u *unit) {
 		u.progress.Since = progressOf(u.live).Since
 	}
 	u.progress.Replicas, *u.want.replicaField() = new(u.replicas()), new(int32(0))
-	u.Result.Parked, u.finished, u.blocked = true, false, nil
+	u.Result.Parked, u.finished, u.blocked = true, false, why
 }

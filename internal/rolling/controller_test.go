@@ -42,6 +42,8 @@ type spec struct {
 	prefill string
 	// prefillConsent gives them alone a maxUnavailable of 1.
 	prefillConsent bool
+	// onePrefill gives them one replica, and not as many as the others.
+	onePrefill bool
 	// scaled says that an autoscaler owns the replicas, and version is a label of a deploy tool.
 	scaled  bool
 	version string
@@ -58,6 +60,8 @@ type world struct {
 	budgets    []policyv1.PodDisruptionBudget
 	// droppedInUse is Input.DroppedInUse.
 	droppedInUse bool
+	// evicted are pods that have ended, and that nothing collects.
+	evicted []corev1.Pod
 	// kills chooses when the controller dies. If it is nil, it never does.
 	kills *rand.Rand
 
@@ -153,6 +157,9 @@ func (w *world) render(name, role, arg string, groups bool) *Workload {
 	if s.prefillConsent && role == "prefill" {
 		s.maxUnavailable = 1
 	}
+	if s.onePrefill && role == "prefill" {
+		s.replicas = 1
+	}
 	selector := map[string]string{"workload": name, "role": role}
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: maps.Clone(selector)}, Spec: corev1.PodSpec{Containers: []corev1.Container{{
 		Name: "main", Image: cmp.Or(s.image, "server"), Args: []string{arg},
@@ -197,7 +204,7 @@ func (w *world) input() Input {
 	service.SetName("chat")
 	service.SetGeneration(w.generation)
 	in := Input{
-		Service: service, Previous: w.condition, Offer: history.Offer{Models: []string{s.arg}}, Children: slices.Clone(w.children), Pods: w.pods(),
+		Service: service, Previous: w.condition, Offer: history.Offer{Models: []string{s.arg}}, Children: slices.Clone(w.children), Pods: append(w.pods(), w.evicted...),
 		Rejections: w.events, Budgets: w.budgets, Settings: w.settings, Now: w.now, DroppedInUse: w.droppedInUse,
 	}
 	name, role := "main", "both"

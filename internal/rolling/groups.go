@@ -122,7 +122,7 @@ func (e *engine) outOfOrder(u *unit, g groups) *problem.Problem {
 	// No old group should go for new pods that fail.
 	failing := u.shortage == nil && u.state(e.Rejections).Problem != nil
 	switch {
-	case g.leaving > 0, u.starting(), failing:
+	case g.leaving > 0, slices.ContainsFunc(u.newPods(), starting), failing:
 	case u.shortage == nil && g.stranded > 0 && serving <= replicas-u.want.maxUnavailable(replicas):
 		return e.stalls(u, "%s replaces no further group while one with a lower index is not ready. If that lasts, fix that group or set %s to %d",
 			describe(u.want), u.Consent.Field, replicas-serving+1)

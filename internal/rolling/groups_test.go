@@ -159,6 +159,16 @@ func TestAFixReachesGroupsThatHoldTheRoomOfADeployment(t *testing.T) {
 	}
 }
 
+func TestACrashingGroupBesideOneWithoutRoomCausesNoWrites(t *testing.T) {
+	g, w := NewWithT(t), newWorld(2, spec{replicas: 1, arg: "a", quota: true}, nil)
+	w.edit(func(s *spec) { s.arg, s.groups, s.replicas = crashArg, true, 2 })
+	w.pass(30 * time.Minute)
+	writes := w.writes
+	w.pass(5 * time.Minute)
+	g.Expect(w.condition.Reason).To(Equal(reasons.CrashLoop))
+	g.Expect(w.writes).To(Equal(writes))
+}
+
 func TestAnUnreadyGroupDoesNotHideWhyTheNewPodsFail(t *testing.T) {
 	g, w := NewWithT(t), newWorld(3, spec{replicas: 2, arg: "a", groups: true}, nil)
 	w.sets[0].pods[0].busySince = w.now

@@ -123,7 +123,7 @@ func (e *engine) keepsPredecessors() bool {
 
 // tookOver reports whether a unit's predecessors have no pod left, and it has filled the room that they gave up.
 func (u *unit) tookOver() bool {
-	remains := func(p *predecessor) bool { return p.replicas > 0 || len(p.pods) > 0 }
+	remains := func(p *predecessor) bool { return p.replicas > 0 || slices.ContainsFunc(p.pods, placed) }
 	return len(u.old) == 0 || (!slices.ContainsFunc(u.old, remains) && u.ready() > ptr.Deref(u.progress.Keep, 0))
 }
 
@@ -163,12 +163,12 @@ func (e *engine) park(u *unit) {
 	if u.progress.Replicas == nil {
 		u.progress.Replicas = new(u.replicas())
 	}
-	missing := original(u.old) - serving(u.old)
-	if slices.ContainsFunc(u.old, e.lacksRoom) {
+	needed := min(u.ready(), max(original(u.old)-serving(u.old), 0))
+	leaving := u.live == nil || u.ready() > replicasOf(u.live) || slices.ContainsFunc(u.pods, terminating)
+	if !leaving && slices.ContainsFunc(u.old, e.waitsForRoom) {
 		// The next old pod needs the room of a new one.
-		missing--
+		needed = min(needed, max(u.ready()-1, 0))
 	}
-	needed := min(u.ready(), max(missing, 0))
 	inFront := func(p *predecessor) bool { return ptr.Deref(progressOf(p), progress{}).Front }
 	if len(u.old) > 0 && (serving(u.old) == 0 || !slices.ContainsFunc(u.old, inFront)) {
 		// The Service may still select this workload.
@@ -184,9 +184,9 @@ func (e *engine) park(u *unit) {
 	*u.want.replicaField() = &needed
 }
 
-func (e *engine) lacksRoom(p *predecessor) bool {
+func (e *engine) waitsForRoom(p *predecessor) bool {
 	cause := p.health(p.pods, e.Rejections).Problem
-	return cause != nil && reasons.LacksRoom(cause.Reason)
+	return cause != nil && reasons.LacksRoom(cause.Reason) && !slices.ContainsFunc(p.pods, starting)
 }
 
 func (e *engine) keep(p *predecessor) {
@@ -230,6 +230,7 @@ func (e *engine) makeRoomForSuccessors() {
 		leaving := slices.ContainsFunc(e.allPredecessors(), func(p *predecessor) bool {
 			return p.scale() < replicasOf(p) || p.ready > p.replicas || slices.ContainsFunc(p.pods, terminating)
 		})
+		leaving = leaving || slices.ContainsFunc(e.units, func(u *unit) bool { return u != short && u.holdsRoomUnused() })
 		// Keep may be left from an earlier edit, before which nothing was dropped.
 		if !leaving && (short.progress.Keep == nil || slices.ContainsFunc(e.dropped, hasReplicas)) {
 			e.giveUp(short)

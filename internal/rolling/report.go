@@ -37,7 +37,7 @@ func (e *engine) evaluate(u *unit) {
 		// Replicas that were added meanwhile, and have no room, do not hold a rollout open.
 		total, ready := u.live.counts(u.pods)
 		full := u.shortage != nil && total <= u.replicas() && !slices.ContainsFunc(u.pods, terminating)
-		u.finished = u.served() && full && ready >= u.progress.Ready && u.tookOver()
+		u.finished = u.served() && full && ready >= max(u.progress.Ready, 1) && u.tookOver()
 	}
 	u.finished = u.finished && e.droppedMayGo()
 }
@@ -136,8 +136,10 @@ func (e *engine) obstacle() *problem.Problem {
 
 func (e *engine) obstacleOf(u *unit) *problem.Problem {
 	switch {
-	case u.finished, u.adopting, u.Result.Parked:
+	case u.finished, u.adopting:
 		return nil
+	case u.blocked != nil && e.stillCrashes(u):
+		return &problem.Problem{Reason: e.Previous.Reason, Message: e.Previous.Message}
 	case u.blocked != nil, u.Waits != nil, u.waits != nil && (u.shortage == nil || u.waits.Reason != reasons.RollingOut):
 		return cmp.Or(u.blocked, u.Waits, u.waits)
 	case u.changes:

@@ -134,6 +134,12 @@ var scenarios = map[string]struct {
 	"a prefill that crashes once it has the old pods' room is rolled back": {2, spec{replicas: 2}, []step{
 		{func(s *spec) { s.arg, s.prefill, s.replicas = "b", crashArg, 1 }, returned, "CrashLoop", "a a", "", 1},
 	}},
+	"consent costs no downtime where prefill can wait": {2, spec{replicas: 1, maxUnavailable: 1}, []step{
+		{func(s *spec) { s.arg, s.prefill = "b", "p" }, done, "", "b", "p", 1},
+	}},
+	"a rollback restores a workload that had replicas without room": {3, spec{replicas: 5}, []step{
+		{func(s *spec) { s.arg, s.prefill, s.replicas, s.onePrefill = "b", crashArg, 2, true }, returned, "CrashLoop", "a a a", "", 1},
+	}},
 	"a prefill without room is undone with no restart": {1, spec{replicas: 1}, []step{
 		{func(s *spec) { s.prefill = "p" }, blocked, "", "a", "", 1},
 		{func(s *spec) { s.prefill = "" }, done, "", "a", "", 1},

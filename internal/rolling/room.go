@@ -133,7 +133,7 @@ func (e *engine) pace(u *unit) {
 // lacksAllowance reports whether a Deployment has used up the user's maxUnavailable, although its rollout has cost no capacity.
 func (e *engine) lacksAllowance(u *unit, unavailable int32) bool {
 	_, isDeployment := u.want.(deployment)
-	atRest := !u.starting() && !slices.ContainsFunc(u.pods, terminating)
+	atRest := !slices.ContainsFunc(u.newPods(), starting) && !slices.ContainsFunc(u.pods, terminating)
 	ready := u.ready()
 	return isDeployment && u.OwnStrategy && !u.Elects && !e.plan.Replacing && atRest &&
 		ready >= max(u.progress.Ready, 1) && ready <= u.replicas()-unavailable
@@ -156,7 +156,7 @@ func (e *engine) yield(u *unit) {
 func (e *engine) makeRoom(u *unit) *int32 {
 	ready := u.ready()
 	idle := slices.ContainsFunc(u.pods, func(pod corev1.Pod) bool {
-		return u.isOld(pod) && placed(pod) && !terminating(pod) && !health.PodReady(&pod)
+		return u.isOld(pod) && starting(pod) && !terminating(pod)
 	})
 	floor := max(ready-1, min(ready, 1))
 	switch {
@@ -185,9 +185,12 @@ func (e *engine) mayRecover(u *unit) bool {
 	})
 }
 
+// placed reports whether a pod takes up room on a node. One that was evicted stays until it is collected, and takes none.
 func placed(pod corev1.Pod) bool {
-	return health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionTrue
+	return health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionTrue && !health.PodEnded(&pod)
 }
+
+func starting(pod corev1.Pod) bool { return placed(pod) && !health.PodReady(&pod) }
 
 const (
 	lastReplica = "Quartet stops the only ready replica only if the spec allows that"

@@ -2,8 +2,10 @@ package rolling
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,4 +83,28 @@ func TestAnImageIsPulledBeforeABlockedRolloutGoesOn(t *testing.T) {
 		g.Expect(w.condition.Reason).To(Equal(reasons.ImagePullFailed), w.condition.Message)
 		g.Expect(w.fewest).To(BeEquivalentTo(w.gpus))
 	})
+}
+
+// TestRandomEditsWithLittleRoom expects no more than that a pod serves throughout, since the edits need not fit.
+func TestRandomEditsWithLittleRoom(t *testing.T) {
+	for seed := range uint64(150) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		replicas := 1 + random.Int32N(4)
+		gpus := replicas + random.Int32N(2)
+		w := newWorld(int64(gpus), spec{replicas: replicas, arg: "a", groups: random.IntN(2) == 0, quota: random.IntN(2) == 0}, nil)
+		w.settings.SurgeWait = 3 * tick
+		var told []string
+		for range 4 {
+			w.edit([]func(*spec){
+				arg("b"), arg(crashArg), arg(hangArg),
+				func(s *spec) { s.arg, s.groups = "c", !s.groups },
+				func(s *spec) { s.prefill, s.replicas = []string{"p", crashArg}[random.IntN(2)], max(gpus/2, 1) },
+				func(s *spec) { s.prefill = "" },
+			}[random.IntN(6)])
+			wait := time.Duration(1+random.IntN(30)) * tick
+			w.pass(wait)
+			told = append(told, fmt.Sprintf("%+v for %s: %s", w.spec, wait, w.condition.Reason))
+			NewWithT(t).Expect(w.fewest).To(BeNumerically(">", 0), "seed %d, %d GPUs:\n%s", seed, gpus, strings.Join(told, "\n"))
+		}
+	}
 }

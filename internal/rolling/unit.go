@@ -225,11 +225,6 @@ func (u *unit) newPods() []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(u.pods), u.isOld)
 }
 
-// starting reports whether a new pod has a node, and is not ready.
-func (u *unit) starting() bool {
-	return slices.ContainsFunc(u.newPods(), func(pod corev1.Pod) bool { return placed(pod) && !health.PodReady(&pod) })
-}
-
 func (u *unit) isOld(pod corev1.Pod) bool {
 	return u.progress != nil && slices.Contains(u.progress.Old, revisionOf(pod))
 }

@@ -67,6 +67,8 @@ var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func(
 	It("keeps a ready group while it makes room for a Deployment", func(ctx SpecContext) {
 		m := newLightModel(3, 3)
 		m.startWithBrokenGroup(ctx)
-		m.change(ctx, "a change of shape on a full cluster, while the group with the lowest index cannot start", m.spec("v2"), "v2", 3)
+		// A server that starts at once would be ready before the old pods have drained.
+		slow := withPod(m.spec("v2"), "{containers: [{name: main, env: [{name: START_DELAY, value: 20s}]}]}")
+		m.change(ctx, "a change of shape on a full cluster, while the group with the lowest index cannot start", slow, "v2", 3)
 	})
 })

@@ -37,7 +37,7 @@ func (r renderer) roll() {
 			Want: w.object, Outcome: &w.Outcome, WasProven: r.Previous.Annotations[health.ModelServed.Key(w.suffix)],
 			OwnStrategy:   w.RolloutStrategy != nil && (w.RolloutStrategy.MaxUnavailable != nil || w.RolloutStrategy.MaxSurge != nil),
 			Consent:       rolling.Consent{Field: "spec." + w.field("rolloutStrategy.maxUnavailable")},
-			FixedReplicas: w.Replicas != nil, Auxiliary: w.prefill, Unused: w.prefill && r.Previous.Annotations[keys.AddingPrefill] != "" && !pickerOf(r.Previous).divides,
+			FixedReplicas: w.Replicas != nil, Auxiliary: w.prefill, Unused: w.prefill && r.prefillIsUnused(w.variant),
 			MinReplicas: ptr.Deref(ptr.Deref(w.Scaling, v1alpha2.ScalingSpec{}).MinReplicas, 0),
 			Replaces:    slices.DeleteFunc(r.workloadsOfSide(w.prefill), func(live client.Object) bool { return live.GetName() == w.object.GetName() }),
 		})
@@ -54,6 +54,12 @@ func (r renderer) roll() {
 	for i, w := range in.Workloads {
 		r.plan.workloads[i].rollout = w.Result
 	}
+}
+
+// prefillIsUnused reports whether a prefill side is being added, and no picker sends it requests yet.
+func (o *Observed) prefillIsUnused(side variant) bool {
+	live := o.liveWorkload(side)
+	return o.Previous.Annotations[keys.AddingPrefill] != "" && live != nil && (!o.oldPickerServes() || rolling.ReadyReplicas(live, o.Pods) == 0)
 }
 
 // oldPickerServes reports whether a picker pod that was made for prefill, or for an earlier spec, may still get requests.
