@@ -87,12 +87,19 @@ var _ = Describe("Changing a running vLLM behind Istio", Label(stack.LLMD), Orde
 const smallScheduler = "{template: {containers: [{name: main, args: [--refresh-metrics-interval=500ms], resources: {requests: {cpu: 10m, memory: 128Mi}}}]}}"
 
 var _ = Describe("Changing a running light server behind llm-d and Istio", Label(stack.LLMD), func() {
+	// A model takes longer to start than a picker does.
+	picked := func(b *fixture.Builder) *fixture.Builder {
+		return withPod(b, "containers: [{name: main, env: [{name: START_DELAY, value: 20s}]}]").BaseRefs(vllm.SchedulerConfig).Scheduler()
+	}
+
+	It("loses no request when prefill is added with one spare GPU", func(ctx SpecContext) {
+		m := newLightModel(1, 2)
+		harness.AwaitRolledOut(m.start(picked(m.spec("v1"))).service, 2)
+		m.change(ctx, "adding prefill with one spare GPU, with llm-d's picker and sidecar", picked(m.prefillTakesGPU(m.disaggregated("v2"))), "v2", 3)
+	})
+
 	It("loses no request while prefill comes and goes", func(ctx SpecContext) {
 		m := newLightModel(1, 0)
-		// A model takes longer to start than a picker does.
-		picked := func(b *fixture.Builder) *fixture.Builder {
-			return withPod(b, "containers: [{name: main, env: [{name: START_DELAY, value: 20s}]}]").BaseRefs(vllm.SchedulerConfig).Scheduler()
-		}
 		harness.AwaitRolledOut(m.start(picked(m.spec("v1"))).service, 2)
 		m.change(ctx, "adding prefill, with llm-d's picker and sidecar", picked(m.disaggregated("v2")), "v2", 3)
 		m.change(ctx, "removing prefill, with llm-d's picker and sidecar", picked(m.spec("v3")), "v3", 2)

@@ -77,6 +77,14 @@ func (m *lightModel) withPrefill(version string) *fixture.Builder {
 		`env: [{name: VERSION, value: %q}, {name: TOKEN_DELAY, value: 15ms}]}]}`, images.LightName, version)
 }
 
+func (m *lightModel) prefillTakesGPU(b *fixture.Builder) *fixture.Builder {
+	GinkgoHelper()
+	template, _, _ := unstructured.NestedMap(m.spec("prefill").Obj().Object, "spec", "template")
+	raw, err := json.Marshal(template)
+	Expect(err).NotTo(HaveOccurred())
+	return b.Spec("prefill: {template: %s}", raw)
+}
+
 // withWorkers makes each replica a group of two pods.
 const withWorkers = `{parallelism: {data: 2, dataLocal: 1}, worker: {containers: [{name: main, image: "` + images.LightName + `", command: [/lightserver], ` +
 	`resources: {requests: {cpu: 5m, memory: 16Mi}}}]}}`
@@ -185,11 +193,7 @@ var _ = Describe("Changing a running LLM", Label(needs.Whole), func() {
 		m := newLightModel(before, 2)
 		harness.AwaitRolledOut(m.start(m.spec("v1")).service, before)
 		m.replicas = 1
-		divided := m.withPrefill("v2")
-		prefill, _, _ := unstructured.NestedMap(m.spec("prefill").Obj().Object, "spec", "template")
-		raw, err := json.Marshal(prefill)
-		Expect(err).NotTo(HaveOccurred())
-		m.change(ctx, fmt.Sprintf("adding prefill on two GPUs, of which %d are in use", before), divided.Spec("prefill: {template: %s}", raw), "v2", 2)
+		m.change(ctx, fmt.Sprintf("adding prefill on two GPUs, of which %d are in use", before), m.prefillTakesGPU(m.withPrefill("v2")), "v2", 2)
 	},
 		Entry("from one replica", 1),
 		Entry("from two replicas", 2),
