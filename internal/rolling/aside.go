@@ -31,13 +31,17 @@ func (e *engine) setAside() {
 // waitsForOthers returns why a workload that an edit has added lets another roll out first, or nil. That one's new
 // pods replace old ones, and so free room, while this one's would only use it up.
 func (e *engine) waitsForOthers(u *unit) *problem.Problem {
+	if !u.Unused {
+		return nil
+	}
 	for _, other := range e.units {
-		if !u.Unused || other == u || other.finished || other.progress == nil {
+		if other == u || other.finished || other.progress == nil {
 			continue
 		}
 		why := problem.Of(reasons.RollingOut, "There is no room for all the new pods, so %s is scaled to zero until %s has rolled out", describe(u.want), describe(other.want))
 		switch {
 		case other.shortage != nil && u.holdsRoomUnused():
+			// The room is about to be free, so the other's lack of it is no failure.
 			other.blocked, other.Result.MakingRoom = why, true
 			return why
 		case other.shortage != nil && other.progress.Yielding, u.wasParked():
@@ -55,10 +59,10 @@ func (u *unit) startsOver() *problem.Problem {
 	if _, isSet := u.want.(groupSet); !isSet || u.changes || u.ready() > 0 || serving(u.old) == 0 {
 		return nil
 	}
-	holdsRoom := func(pod corev1.Pod) bool {
-		return placed(pod) && (u.wasParked() || (u.isOld(pod) && !terminating(pod)))
-	}
-	if !slices.ContainsFunc(u.pods, holdsRoom) || (u.shortage == nil && !u.wasParked()) {
+	inTheWay := func(pod corev1.Pod) bool { return u.isOld(pod) && placed(pod) && !terminating(pod) }
+	begins := u.shortage != nil && slices.ContainsFunc(u.pods, inTheWay)
+	continues := u.wasParked() && slices.ContainsFunc(u.pods, placed)
+	if !begins && !continues {
 		return nil
 	}
 	return problem.Of(reasons.RollingOut, "%s is scaled to zero until the groups of an earlier edit have gone, because the new ones need their room", describe(u.want))

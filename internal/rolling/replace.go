@@ -286,10 +286,10 @@ func (e *engine) droppedMayGo() bool { return !e.DroppedInUse || len(e.dropped) 
 
 // lower leaves some predecessors at most so many replicas in all. Those that are not ready go first.
 func lower(old []*predecessor, total int32) {
-	unready := total - serving(old)
+	readyLeft, unreadyLeft := max(total, 0), max(total-serving(old), 0)
 	for _, p := range old {
-		p.replicas = min(p.replicas, max(min(total, p.serving()+max(unready, 0)), 0))
-		total, unready = total-p.replicas, unready-(p.replicas-p.serving())
+		ready, unready := min(p.serving(), readyLeft), min(p.replicas-p.serving(), unreadyLeft)
+		p.replicas, readyLeft, unreadyLeft = ready+unready, readyLeft-ready, unreadyLeft-unready
 	}
 }
 

@@ -138,10 +138,10 @@ func (e *engine) obstacleOf(u *unit) *problem.Problem {
 	switch {
 	case u.finished, u.adopting:
 		return nil
-	case u.blocked != nil && e.stillCrashes(u):
-		return &problem.Problem{Reason: e.Previous.Reason, Message: e.Previous.Message}
-	case u.blocked != nil, u.Waits != nil, u.waits != nil && (u.shortage == nil || u.waits.Reason != reasons.RollingOut):
-		return cmp.Or(u.blocked, u.Waits, u.waits)
+	case u.blocked != nil:
+		return cmp.Or(e.lastCrash(u), u.blocked)
+	case u.Waits != nil, u.waits != nil && (u.shortage == nil || u.waits.Reason != reasons.RollingOut):
+		return cmp.Or(u.Waits, u.waits)
 	case u.changes:
 		return nil
 	case u.Result.MakingRoom && !u.progress.Yielding && len(u.old)+len(e.dropped) == 0 && u.progress.Ready == 0:
@@ -162,8 +162,8 @@ func (e *engine) obstacleOf(u *unit) *problem.Problem {
 		return problem.Of(reasons.ProgressDeadlineExceeded, "%s. %s", e.pastDeadline(u).Message, p.Message)
 	case p != nil && p.Reason != reasons.ProgressDeadlineExceeded && (!u.Result.MakingRoom || p.Reason != reasons.QuotaExceeded):
 		return p
-	case e.stillCrashes(u):
-		return &problem.Problem{Reason: e.Previous.Reason, Message: e.Previous.Message}
+	case e.lastCrash(u) != nil:
+		return e.lastCrash(u)
 	case u.progress == nil:
 		return p
 	case e.overdue(u):
@@ -176,11 +176,14 @@ func unscheduled(pod corev1.Pod) bool {
 	return health.PodCondition(&pod, corev1.PodScheduled).Status == corev1.ConditionFalse
 }
 
-// stillCrashes keeps the cause of a group's crash loop, which its pods show only for a moment before they are replaced.
-func (e *engine) stillCrashes(u *unit) bool {
+// lastCrash returns the reported cause of a group's crash loop, or nil. Its pods show that only for a moment before they are replaced.
+func (e *engine) lastCrash(u *unit) *problem.Problem {
 	_, isGroup := u.want.(groupSet)
 	c := e.Previous
-	return isGroup && !u.served() && c != nil && health.IsExit(c.Reason) && c.ObservedGeneration == e.Service.GetGeneration()
+	if isGroup && !u.served() && c != nil && health.IsExit(c.Reason) && c.ObservedGeneration == e.Service.GetGeneration() {
+		return &problem.Problem{Reason: c.Reason, Message: c.Message}
+	}
+	return nil
 }
 
 // overdue reports whether a rollout has made no progress for its deadline.
