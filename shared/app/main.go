@@ -106,6 +106,7 @@ func dispatch(c Component, args []string) error {
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 	tuneCollector()
+	relaxTimers()
 	return run(signals.SetupSignalHandler(), c, opts)
 }
 
