@@ -25,6 +25,7 @@ func (e *engine) setAside() {
 		if why := cmp.Or(e.waitsForOthers(u), u.startsOver()); why != nil {
 			e.scaleToZero(u, why)
 		}
+		u.Result.Restarting = (u.Result.Parked || u.wasParked()) && !u.Unused && serving(u.old) == 0
 	}
 }
 
@@ -53,10 +54,11 @@ func (e *engine) waitsForOthers(u *unit) *problem.Problem {
 
 func (u *unit) holdsRoomUnused() bool { return u.Unused && slices.ContainsFunc(u.pods, placed) }
 
-// startsOver returns why all of a successor's groups must go, or nil. None is ready, and those of an earlier edit have
+// startsOver returns why all of a LeaderWorkerSet's groups must go, or nil. None is ready, and those of an earlier edit have
 // the room. A LeaderWorkerSet would replace them only after a group with a higher index, which has none.
 func (u *unit) startsOver() *problem.Problem {
-	if _, isSet := u.want.(groupSet); !isSet || u.changes || u.ready() > 0 || serving(u.old) == 0 {
+	dispensable := serving(u.old) > 0 || (u.progress != nil && u.progress.AtOnce)
+	if _, isSet := u.want.(groupSet); !isSet || u.changes || u.ready() > 0 || !dispensable {
 		return nil
 	}
 	inTheWay := func(pod corev1.Pod) bool { return u.isOld(pod) && placed(pod) && !terminating(pod) }

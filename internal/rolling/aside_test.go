@@ -44,3 +44,15 @@ func TestAnEvictedPodHoldsNoRoom(t *testing.T) {
 	evict(w, w.pods()[0].Labels)
 	play(t, w, []step{{func(s *spec) { s.arg, s.groups = "b", true }, done, "", "b b", "", 1}}, "of a predecessor")
 }
+
+func TestASecondChangeOfShapeBeforeTheKeeperHasThePodsGetsRoom(t *testing.T) {
+	g, w := NewWithT(t), newWorld(2, spec{replicas: 2, arg: "a"}, nil)
+	w.edit(func(s *spec) { s.prefill = "p" })
+	w.reconcile()
+	g.Expect(w.children).To(ContainElement(Satisfy(IsKeeper)))
+	w.edit(func(s *spec) { s.arg, s.prefill, s.groups = "b", "", true })
+	w.pass(20 * time.Minute)
+	g.Expect(w.condition.Reason).To(Equal(done), w.condition.Message)
+	g.Expect(w.fewest).To(BeEquivalentTo(1))
+	g.Expect(w.children).NotTo(ContainElement(Satisfy(IsKeeper)))
+}

@@ -83,6 +83,8 @@ type cluster struct {
 	serial   int
 	// quota says that a ResourceQuota limits the GPUs, and not the nodes.
 	quota bool
+	// banned is one more argument for which pods are rejected.
+	banned string
 	// events holds each StatefulSet's last failure to create a pod.
 	events []corev1.Event
 }
@@ -166,7 +168,7 @@ func (c *cluster) scale(set *replicaSet) {
 // admit returns why the API server rejects a pod, or nothing.
 func (c *cluster) admit(pod *simPod) string {
 	switch args := pod.Spec.Containers[0].Args; {
-	case slices.Contains(args, forbiddenArg):
+	case slices.Contains(args, forbiddenArg), c.banned != "" && slices.Contains(args, c.banned):
 		return `pods "p" is forbidden: violates PodSecurity`
 	case slices.Contains(args, limitlessArg):
 		return `pods "p" is forbidden: failed quota: team: must specify limits.cpu for: main`

@@ -21,6 +21,7 @@ import (
 //   - It counts a group as available while its leader is terminating.
 //   - It replaces groups from the highest index down, and waits for each. An unready group with a low index therefore
 //     uses up maxUnavailable and is never reached, and one that has no room holds up all those below it.
+//   - It creates a missing group that it has not reached from the earlier template, and does nothing else until that succeeds.
 //   - It scales down from the highest index too, whichever groups are ready.
 
 // groups counts the groups of a live LeaderWorkerSet.
@@ -31,14 +32,21 @@ type groups struct {
 	old int32
 	// stranded are the unready groups below one of those. The rollout has not stopped them.
 	stranded int32
+	// missing says that one of them has no leader.
+	missing bool
+}
+
+func groupIndex(pod corev1.Pod) (index int32, known bool) {
+	n, err := strconv.ParseInt(pod.Labels[lwsv1.GroupIndexLabelKey], 10, 32)
+	return int32(n), err == nil
 }
 
 // readyGroups returns the pods of each group whose pods are all ready, by its index. A Deployment has none.
 func readyGroups(w workload, pods []corev1.Pod) map[int32][]corev1.Pod {
 	byIndex := map[int32][]corev1.Pod{}
 	for _, pod := range pods {
-		if index, err := strconv.ParseInt(pod.Labels[lwsv1.GroupIndexLabelKey], 10, 32); err == nil && health.PodReady(&pod) {
-			byIndex[int32(index)] = append(byIndex[int32(index)], pod)
+		if index, known := groupIndex(pod); known && health.PodReady(&pod) {
+			byIndex[index] = append(byIndex[index], pod)
 		}
 	}
 	maps.DeleteFunc(byIndex, func(_ int32, group []corev1.Pod) bool { return len(group) < int(w.size()) })
@@ -72,6 +80,11 @@ func (u *unit) groups() (g groups) {
 		available = append(available, index)
 	}
 	g.stranded = lastOld - int32(len(slices.DeleteFunc(available, func(index int32) bool { return index >= lastOld })))
+	below := slices.DeleteFunc(health.Leaders(u.pods), func(pod corev1.Pod) bool {
+		index, known := groupIndex(pod)
+		return !known || index >= lastOld
+	})
+	g.missing = len(below) < int(lastOld)
 	return g
 }
 
@@ -105,7 +118,10 @@ func (e *engine) passStranded(u *unit) {
 	if !isSet || u.live == nil || p == nil || u.changes || u.finished || u.blocked != nil {
 		return
 	}
-	if g := u.groups(); g.stranded == 0 || u.OwnStrategy || p.Floor != nil {
+	g := u.groups()
+	if why := e.oldGroupRejected(u, g); why != nil {
+		u.blocked = why
+	} else if g.stranded == 0 || u.OwnStrategy || p.Floor != nil {
 		u.blocked = e.outOfOrder(u, g)
 	} else if g.extra > 0 {
 		want.rolling().MaxUnavailable.IntVal = g.stranded

@@ -46,6 +46,9 @@ func (e *engine) findPredecessors(u *unit) {
 		case !IsKeeper(child) || !ours:
 		case maps.Equal(keeper.selector(), u.want.selector()):
 			returning = keeper
+		case slices.ContainsFunc(u.old, func(p *predecessor) bool { return maps.Equal(p.selector(), keeper.selector()) }):
+			// A further edit came before the pods were handed over. They may be on their way, so the keeper stays.
+			e.plan.Last = append(e.plan.Last, child)
 		default:
 			displacedIsKept = displacedIsKept || (u.displaced != nil && maps.Equal(keeper.selector(), u.displaced.selector()))
 			u.old = append(u.old, e.predecessors(keeper)...)

@@ -115,22 +115,33 @@ func (c *cluster) syncLeaders(s groupSet, sts *leaders) {
 		return len(pod.Status.ContainerStatuses) == 0 || pod.Status.ContainerStatuses[0].RestartCount == 0
 	}
 	for _, set := range c.sets {
-		if set.owner == s.UID && (set.index >= sts.replicas || set.index == outdated || set.count(stays) == 0) {
-			set.replicas = 0
+		if set.owner == s.UID && (set.index >= sts.replicas || set.count(stays) == 0) {
+			set.replicas, set.rejection = 0, ""
 		}
 	}
 	for i := range sts.replicas {
-		if exists, _, _ := c.group(s, i); !exists {
-			c.startGroup(map[bool]replicaSet{true: sts.updated, false: sts.settled}[i >= partition], i)
+		if exists, _, _ := c.group(s, i); exists {
+			continue
+		}
+		set := c.startGroup(map[bool]replicaSet{true: sts.updated, false: sts.settled}[i >= partition], i)
+		if c.scale(set); set.rejection != "" {
+			// The controller gives up at the first pod that it cannot create.
+			return
+		}
+	}
+	for _, set := range c.sets {
+		if set.owner == s.UID && set.index == outdated {
+			set.replicas = 0
 		}
 	}
 }
 
-func (c *cluster) startGroup(of replicaSet, index int32) {
+func (c *cluster) startGroup(of replicaSet, index int32) *replicaSet {
 	i := slices.IndexFunc(c.sets, func(set *replicaSet) bool { return set.owner == of.owner && set.hash == of.hash && set.index == index })
 	if i < 0 {
 		of.index, of.template.Labels = index, labels.Merge(of.template.Labels, labels.Set{lwsv1.GroupIndexLabelKey: strconv.Itoa(int(index))})
 		i, c.sets = len(c.sets), append(c.sets, &of)
 	}
 	c.sets[i].replicas = 1
+	return c.sets[i]
 }

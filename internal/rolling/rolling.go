@@ -137,10 +137,15 @@ type Result struct {
 	Labels map[string]string
 	// MakingRoom says that a pod which cannot be scheduled or created is part of the plan, and no failure.
 	MakingRoom bool
+	// Restarting says that Want is scaled to zero for a moment, and that no other workload serves in its place.
+	Restarting bool
 }
 
-// Health leaves out of a workload's health the lack of room that is part of the plan.
+// Health leaves out of a workload's health what is part of the plan: a lack of room, or zero replicas.
 func (r Result) Health(w health.Workload) health.Workload {
+	if r.Restarting {
+		return health.Workload{Kind: w.Kind, Name: w.Name, Current: w.Current}
+	}
 	if r.MakingRoom && w.Problem != nil && reasons.LacksRoom(w.Problem.Reason) {
 		w.Problem = nil
 	}
@@ -198,6 +203,9 @@ func Decide(in Input) *Plan {
 	}
 	e.hold()
 	e.replace()
+	for _, u := range e.units {
+		e.replaceAtOnce(u)
+	}
 	e.finish()
 	e.report()
 	e.addRevisions()

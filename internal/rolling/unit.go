@@ -48,6 +48,8 @@ type progress struct {
 	Left  int  `json:"left,omitempty"`
 	// Stuck says that a LeaderWorkerSet cannot get to its next group. The deadline begins again when it can.
 	Stuck bool `json:"stuck,omitempty"`
+	// AtOnce says that all old pods may go, since none is ready or likely to be.
+	AtOnce bool `json:"atOnce,omitempty"`
 	// Crashed is when the first new group was seen to fail.
 	Crashed time.Time `json:"crashed,omitzero"`
 	// Front says that a predecessor gets the requests again after a rollback. It is written after the Service.

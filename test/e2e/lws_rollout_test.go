@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"github.com/quartet-serving/quartet/test/e2e/harness"
 	"github.com/quartet-serving/quartet/test/e2e/needs"
@@ -53,6 +54,46 @@ var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func(
 		m := newLightModel(2, 0)
 		m.startWithBrokenGroup(ctx)
 		m.change(ctx, "an edit while the group with the lowest index cannot start", m.inGroups("v2"), "v2", 4)
+	})
+
+	It("takes a fix for groups that the API server rejects", func(ctx SpecContext) {
+		m := newLightModel(2, 0)
+		m.start(withPod(m.inGroups("v1"), "{priorityClassName: absent}"))
+		harness.AwaitCondition(m.service, "Ready", "False", "PodsRefused", "absent")
+		harness.SetSpec(m.service, m.inGroups("v2"))
+		harness.AwaitRolledOut(m.service, 4)
+		m.traffic(ctx).AwaitVersion("v2")
+	})
+
+	It("takes a fix that needs the room of a group which never served", func(ctx SpecContext) {
+		m := newLightModel(2, 4)
+		const withGPUs = "{containers: [{name: main, resources: {limits: {%q: %d}}, env: [{name: START_DELAY, value: %s}]}]}"
+		m.start(withPod(m.inGroups("hang"), withGPUs, m.gpu, 3, "1h"))
+		Eventually(harness.Pods).WithArguments(m.namespace).Should(ContainElement(And(
+			HaveField("Labels", HaveKeyWithValue(lwsv1.WorkerIndexLabelKey, "0")), HaveField("Status.Phase", corev1.PodRunning))))
+		harness.SetSpec(m.service, withPod(m.inGroups("v2"), withGPUs, m.gpu, 2, "0s"))
+		harness.AwaitReady(m.service)
+		Expect(harness.Pods(m.namespace)).To(ContainElement(And(
+			HaveField("Labels", HaveKeyWithValue(lwsv1.WorkerIndexLabelKey, "0")), Satisfy(harness.IsReady))))
+		harness.AwaitRolledOut(m.service, 4)
+		m.traffic(ctx).AwaitVersion("v2")
+	})
+
+	It("says how to get past an old group that the API server now rejects", func(ctx SpecContext) {
+		m := newLightModel(2, 0)
+		harness.Kubectl("create", "priorityclass", m.namespace, "--value=0")
+		harness.AwaitRolledOut(m.start(withPod(m.inGroups("v1"), "{priorityClassName: %s}", m.namespace)).service, 4)
+		harness.Kubectl("delete", "priorityclass", m.namespace)
+		Expect(harness.Client.Delete(ctx, m.leader(0))).To(Succeed())
+		harness.AwaitCondition(m.service, "WorkloadDegraded", "True", "PodsRefused")
+
+		traffic := m.traffic(ctx)
+		harness.SetSpec(m.service, m.inGroups("v2"))
+		harness.AwaitCondition(m.service, "RolledOut", "False", "RolloutBlocked", "earlier template", "maxUnavailable to 2", "PriorityClass")
+		traffic.ExpectLossless("an edit that a rejected group blocks")
+		harness.Patch(m.service, "spec: {rolloutStrategy: {maxUnavailable: 2}}")
+		harness.AwaitRolledOut(m.service, 4)
+		m.traffic(ctx).AwaitVersion("v2")
 	})
 
 	It("takes a fix for a group that hangs in the room of a Deployment's pod", func(ctx SpecContext) {
