@@ -15,8 +15,8 @@ import (
 	"github.com/quartet-serving/quartet/test/e2e/needs"
 )
 
-func (m *lightModel) leader(group int) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: fmt.Sprintf("%s-kserve-mn-%d", m.name, group)}}
+func (m *lightModel) firstLeader() *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: m.name + "-kserve-mn-0"}}
 }
 
 // startWithBrokenGroup starts a model in groups, and then keeps the one with the lowest index from starting again.
@@ -27,7 +27,7 @@ func (m *lightModel) startWithBrokenGroup(ctx SpecContext) {
 	m.start(withPod(m.inGroups("v1"), "{containers: [{name: main, envFrom: [{configMapRef: {name: settings}}]}]}"))
 	harness.AwaitRolledOut(m.service, 2*m.replicas)
 	Expect(harness.Client.Delete(ctx, settings)).To(Succeed())
-	Expect(harness.Client.Delete(ctx, m.leader(0))).To(Succeed())
+	Expect(harness.Client.Delete(ctx, m.firstLeader())).To(Succeed())
 	harness.AwaitCondition(m.service, "WorkloadDegraded", "True", "ContainerConfigError")
 }
 
@@ -39,7 +39,7 @@ var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func(
 		harness.AwaitRolledOut(m.start(m.inGroups("v1").Spec(strategy)).service, 2*groups)
 		traffic := m.traffic(ctx)
 		harness.SetSpec(m.service, m.inGroups("v2").Spec(strategy))
-		Eventually(harness.Object(m.leader(0))).Should(HaveField("DeletionTimestamp", Not(BeNil())))
+		Eventually(harness.Object(m.firstLeader())).Should(HaveField("DeletionTimestamp", Not(BeNil())))
 
 		harness.SetSpec(m.service, m.inGroups("v3").Spec(strategy))
 		harness.AwaitCondition(m.service, "RolledOut", "False", "RollingOut", "The change waits")
@@ -84,7 +84,7 @@ var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func(
 		harness.Kubectl("create", "priorityclass", m.namespace, "--value=0")
 		harness.AwaitRolledOut(m.start(withPod(m.inGroups("v1"), "{priorityClassName: %s}", m.namespace)).service, 4)
 		harness.Kubectl("delete", "priorityclass", m.namespace)
-		Expect(harness.Client.Delete(ctx, m.leader(0))).To(Succeed())
+		Expect(harness.Client.Delete(ctx, m.firstLeader())).To(Succeed())
 		harness.AwaitCondition(m.service, "WorkloadDegraded", "True", "PodsRefused")
 
 		traffic := m.traffic(ctx)
@@ -100,7 +100,7 @@ var _ = Describe("Changing a running LeaderWorkerSet", Label(needs.Whole), func(
 		m := newLightModel(2, 2)
 		harness.AwaitRolledOut(m.start(m.spec("v1")).service, 2)
 		harness.SetSpec(m.service, withPod(m.inGroups("hang").Replicas(1), "{containers: [{name: main, env: [{name: START_DELAY, value: 1h}]}]}"))
-		Eventually(harness.Object(m.leader(0))).Should(HaveField("Status.Phase", corev1.PodRunning))
+		Eventually(harness.Object(m.firstLeader())).Should(HaveField("Status.Phase", corev1.PodRunning))
 		// The fix reaches group 1 first, which has no room.
 		m.change(ctx, "a fix while a group hangs on a full cluster", m.inGroups("v2"), "v2", 4)
 	})
