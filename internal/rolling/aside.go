@@ -58,7 +58,7 @@ func (u *unit) holdsRoomUnused() bool { return u.Unused && slices.ContainsFunc(u
 // the room. A LeaderWorkerSet would replace them only after a group with a higher index, which has none.
 func (u *unit) startsOver() *problem.Problem {
 	dispensable := serving(u.old) > 0 || (u.progress != nil && u.progress.AtOnce)
-	if _, isSet := u.want.(groupSet); !isSet || u.changes || u.ready() > 0 || !dispensable {
+	if _, isSet := u.want.(groupSet); !isSet || u.changes || !u.noneReady() || !dispensable {
 		return nil
 	}
 	inTheWay := func(pod corev1.Pod) bool { return u.isOld(pod) && placed(pod) && !terminating(pod) }

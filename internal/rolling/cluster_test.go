@@ -257,8 +257,8 @@ func (c *cluster) setStatus(w workload) {
 
 // reportRejection uses a Deployment's status, and for a LeaderWorkerSet an event, which outlasts its cause.
 func (c *cluster) reportRejection(w workload) {
-	sets, _ := c.setsOf(w)
-	current := cmp.Or(slices.DeleteFunc(sets, func(set *replicaSet) bool { return set.rejection == "" })...)
+	sets, old := c.setsOf(w)
+	current := cmp.Or(slices.DeleteFunc(append(sets, old...), func(set *replicaSet) bool { return set.rejection == "" })...)
 	if current == nil {
 		return
 	}
@@ -270,6 +270,6 @@ func (c *cluster) reportRejection(w workload) {
 	}
 	c.events = []corev1.Event{{
 		InvolvedObject: corev1.ObjectReference{Name: w.GetName()}, LastTimestamp: metav1.NewTime(c.now),
-		Message: "create Pod p in StatefulSet s failed error: " + current.rejection,
+		Message: "create Pod " + current.template.Name + " in StatefulSet s failed error: " + current.rejection,
 	}}
 }

@@ -120,3 +120,67 @@ func TestAnOldGroupThatCannotBeCreatedIsNotTakenForTheFix(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOldGroupThatIsRejectedAfterTheEditRollsNothingBack(t *testing.T) {
+	g, w := NewWithT(t), newWorld(4, spec{replicas: 3, arg: "a", groups: true}, nil)
+	w.banned = "a"
+	w.edit(arg("b"))
+	w.reconcile()
+	w.sets[0].pods = nil
+	w.pass(20 * time.Minute)
+	g.Expect(w.condition.Reason).To(Equal(blocked), w.condition.Message)
+}
+
+func TestTheRejectionOfAnotherGroupAdvisesNoDowntime(t *testing.T) {
+	g, w := NewWithT(t), newWorld(4, spec{replicas: 3, arg: "a", groups: true}, nil)
+	w.edit(arg(forbiddenArg))
+	w.pass(time.Minute)
+	w.edit(arg("b"))
+	w.pass(2 * tick)
+	w.sets[0].pods = nil
+	g.Expect(Decide(w.input()).Condition.Message).NotTo(ContainSubstring("downtime"))
+}
+
+// finishLoading turns the pods of the first template from ones that hang into ones that serve.
+func (w *world) finishLoading() {
+	for _, pod := range w.sets[0].pods {
+		pod.Spec = *pod.Spec.DeepCopy()
+		pod.Spec.Containers[0].Args = []string{"a"}
+	}
+}
+
+func TestAPodThatBecameReadyAfterAnEditSurvivesBeingBusy(t *testing.T) {
+	g, w := NewWithT(t), newWorld(2, spec{replicas: 1, arg: hangArg}, nil)
+	w.edit(arg(crashArg))
+	w.pass(time.Minute)
+	w.finishLoading()
+	w.pass(time.Minute)
+	// The new pod's node goes.
+	w.gpus, w.sets[1].pods = 1, nil
+	old := w.sets[0].pods[0]
+	old.busySince = w.now
+	w.pass(time.Minute)
+	old.busySince = time.Time{}
+	w.pass(10 * time.Minute)
+	g.Expect(w.serving()).To(Equal([]string{"a"}))
+}
+
+func TestAReplicaWithoutRoomDoesNotStopThoseThatAreLoading(t *testing.T) {
+	g, w := NewWithT(t), newWorld(3, spec{replicas: 4, arg: hangArg}, nil)
+	w.edit(arg(forbiddenArg))
+	w.pass(time.Minute)
+	w.finishLoading()
+	w.pass(time.Minute)
+	g.Expect(w.serving()).To(HaveLen(3))
+}
+
+func TestPodsThatHaveServedReturnWhenAQuotaHasRoomAgain(t *testing.T) {
+	g, w := NewWithT(t), newWorld(4, spec{replicas: 2, arg: "a", quota: true}, nil)
+	w.gpus, w.sets[0].pods = 0, nil
+	w.pass(time.Minute)
+	w.edit(arg(crashArg))
+	w.pass(time.Minute)
+	w.gpus = 4
+	w.pass(5 * time.Minute)
+	g.Expect(w.serving()).To(Equal([]string{"a", "a"}))
+}

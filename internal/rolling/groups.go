@@ -1,6 +1,7 @@
 package rolling
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -32,21 +33,16 @@ type groups struct {
 	old int32
 	// stranded are the unready groups below one of those. The rollout has not stopped them.
 	stranded int32
-	// missing says that one of them has no leader.
-	missing bool
-}
-
-func groupIndex(pod corev1.Pod) (index int32, known bool) {
-	n, err := strconv.ParseInt(pod.Labels[lwsv1.GroupIndexLabelKey], 10, 32)
-	return int32(n), err == nil
+	// missing names the first leader of those that does not exist, if there is one.
+	missing string
 }
 
 // readyGroups returns the pods of each group whose pods are all ready, by its index. A Deployment has none.
 func readyGroups(w workload, pods []corev1.Pod) map[int32][]corev1.Pod {
 	byIndex := map[int32][]corev1.Pod{}
 	for _, pod := range pods {
-		if index, known := groupIndex(pod); known && health.PodReady(&pod) {
-			byIndex[index] = append(byIndex[index], pod)
+		if index, err := strconv.ParseInt(pod.Labels[lwsv1.GroupIndexLabelKey], 10, 32); err == nil && health.PodReady(&pod) {
+			byIndex[int32(index)] = append(byIndex[int32(index)], pod)
 		}
 	}
 	maps.DeleteFunc(byIndex, func(_ int32, group []corev1.Pod) bool { return len(group) < int(w.size()) })
@@ -80,11 +76,13 @@ func (u *unit) groups() (g groups) {
 		available = append(available, index)
 	}
 	g.stranded = lastOld - int32(len(slices.DeleteFunc(available, func(index int32) bool { return index >= lastOld })))
-	below := slices.DeleteFunc(health.Leaders(u.pods), func(pod corev1.Pod) bool {
-		index, known := groupIndex(pod)
-		return !known || index >= lastOld
-	})
-	g.missing = len(below) < int(lastOld)
+	for index := range lastOld {
+		leader := fmt.Sprintf("%s-%d", u.live.GetName(), index)
+		if !slices.ContainsFunc(u.pods, func(pod corev1.Pod) bool { return pod.Name == leader }) {
+			g.missing = leader
+			break
+		}
+	}
 	return g
 }
 
@@ -119,7 +117,7 @@ func (e *engine) passStranded(u *unit) {
 		return
 	}
 	g := u.groups()
-	if why := e.oldGroupRejected(u, g); why != nil {
+	if why := e.oldGroupRejected(u); why != nil {
 		u.blocked = why
 	} else if g.stranded == 0 || u.OwnStrategy || p.Floor != nil {
 		u.blocked = e.outOfOrder(u, g)

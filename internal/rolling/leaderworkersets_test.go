@@ -1,6 +1,7 @@
 package rolling
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -123,7 +124,7 @@ func (c *cluster) syncLeaders(s groupSet, sts *leaders) {
 		if exists, _, _ := c.group(s, i); exists {
 			continue
 		}
-		set := c.startGroup(map[bool]replicaSet{true: sts.updated, false: sts.settled}[i >= partition], i)
+		set := c.startGroup(s.Name, map[bool]replicaSet{true: sts.updated, false: sts.settled}[i >= partition], i)
 		if c.scale(set); set.rejection != "" {
 			// The controller gives up at the first pod that it cannot create.
 			return
@@ -136,10 +137,11 @@ func (c *cluster) syncLeaders(s groupSet, sts *leaders) {
 	}
 }
 
-func (c *cluster) startGroup(of replicaSet, index int32) *replicaSet {
+func (c *cluster) startGroup(name string, of replicaSet, index int32) *replicaSet {
 	i := slices.IndexFunc(c.sets, func(set *replicaSet) bool { return set.owner == of.owner && set.hash == of.hash && set.index == index })
 	if i < 0 {
 		of.index, of.template.Labels = index, labels.Merge(of.template.Labels, labels.Set{lwsv1.GroupIndexLabelKey: strconv.Itoa(int(index))})
+		of.template.Name = fmt.Sprintf("%s-%d", name, index)
 		i, c.sets = len(c.sets), append(c.sets, &of)
 	}
 	c.sets[i].replicas = 1

@@ -54,7 +54,7 @@ func (e *engine) restore(u *unit) {
 func (e *engine) costlyFailure() *problem.Problem {
 	lowered := e.loweredPredecessors()
 	for _, u := range e.units {
-		if u.changes || u.progress == nil || u.served() {
+		if u.changes || u.progress == nil || u.served() || e.oldGroupRejected(u) != nil {
 			continue
 		}
 		fallback, known := e.latest().Fallback[u.want.GetName()]

@@ -70,6 +70,10 @@ func (e *engine) pace(u *unit) {
 	if u.progress != nil && u.live != nil {
 		// Old groups may have become ready since the edit. By default, a LeaderWorkerSet would stop the last of them first.
 		u.progress.Ready = max(u.progress.Ready, u.groups().old)
+		if slices.ContainsFunc(health.Leaders(u.pods), func(pod corev1.Pod) bool { return u.isOld(pod) && health.PodReady(&pod) }) {
+			// So may a Deployment's pods, which from then on have something to lose.
+			u.progress.Ready = max(u.progress.Ready, 1)
+		}
 	}
 	p := cmp.Or(u.progress, u.past)
 	if p != nil && p.Ready > 0 && !u.OwnStrategy && u.want.maxUnavailable(u.replicas()) > 0 {
