@@ -184,3 +184,14 @@ func TestPodsThatHaveServedReturnWhenAQuotaHasRoomAgain(t *testing.T) {
 	w.pass(5 * time.Minute)
 	g.Expect(w.serving()).To(Equal([]string{"a", "a"}))
 }
+
+func TestAnOldReplicaSetsRejectionDoesNotRollItsFixBack(t *testing.T) {
+	g, w := NewWithT(t), newWorld(3, spec{replicas: 2, arg: "a", groups: true}, nil)
+	for _, edit := range []func(*spec){func(s *spec) { s.groups = false }, arg(forbiddenArg)} {
+		w.edit(edit)
+		w.pass(2 * tick)
+	}
+	w.edit(arg("b"))
+	w.pass(2 * time.Minute)
+	g.Expect(w.serving()).To(ContainElement("b"), w.condition.Message)
+}

@@ -84,6 +84,10 @@ func (e *engine) lastingFailure(u *unit) *problem.Problem {
 	if len(failed) > 0 {
 		return u.live.health(failed, nil).Problem
 	}
+	if _, isDeployment := u.want.(deployment); isDeployment && len(u.newPods()) > 0 {
+		// The new template is accepted, and a Deployment reports its old ReplicaSets' rejections too.
+		return nil
+	}
 	if p := u.state(u.recent(e.Rejections)).Problem; p != nil && p.Reason == reasons.PodsRefused {
 		return p
 	}
