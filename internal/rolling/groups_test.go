@@ -180,3 +180,16 @@ func TestAnUnreadyGroupDoesNotHideWhyTheNewPodsFail(t *testing.T) {
 	wrap(in.Workloads[0].Want).allowUnavailable(0)
 	g.Expect(Decide(in).Condition.Reason).To(Equal(reasons.PodsRefused))
 }
+
+func TestAGroupThatBreaksWhileRoomIsMadeDoesNotStopAChangeOfShape(t *testing.T) {
+	for _, quota := range []bool{false, true} {
+		g, w := NewWithT(t), newWorld(3, spec{replicas: 3, arg: "a", groups: true, quota: quota}, nil)
+		w.edit(func(s *spec) { s.arg, s.groups = "b", false })
+		w.pass(w.settings.SurgeWait + 2*tick)
+		g.Expect(w.serving()).To(HaveLen(2))
+		w.sets[0].pods[0].busySince = w.now
+		w.pass(5 * time.Minute)
+		g.Expect(w.serving()).To(Equal([]string{"b", "b", "b"}), "quota=%t: %s", quota, w.condition.Message)
+		g.Expect(w.fewest).To(BeEquivalentTo(1))
+	}
+}

@@ -234,7 +234,21 @@ func (e *engine) makeRoomForSuccessors() {
 		// Keep may be left from an earlier edit, before which nothing was dropped.
 		if !leaving && (short.progress.Keep == nil || slices.ContainsFunc(e.dropped, hasReplicas)) {
 			e.giveUp(short)
+		} else if !leaving {
+			short.discountStranded()
 		}
+	}
+}
+
+// discountStranded lowers Keep by the groups that have broken since it was set, if the rollout stands still. Those below
+// a ready one cannot be scaled away, and hold the room. A replica that is lost in any other way lets no further one go.
+func (u *unit) discountStranded() {
+	stranded := int32(0)
+	for _, p := range u.old {
+		stranded += p.scale() - p.replicas
+	}
+	if stranded > 0 && !slices.ContainsFunc(u.newPods(), starting) {
+		u.progress.Keep = new(min(*u.progress.Keep, max(original(u.old)-stranded-1, 1)))
 	}
 }
 
