@@ -141,20 +141,20 @@ func TestTheRejectionOfAnotherGroupAdvisesNoDowntime(t *testing.T) {
 	g.Expect(Decide(w.input()).Condition.Message).NotTo(ContainSubstring("downtime"))
 }
 
-// finishLoading turns the pods of the first template from ones that hang into ones that serve.
-func (w *world) finishLoading() {
+// editWhileLoading edits a service whose first pods hang, and a minute later lets those become ready.
+func (w *world) editWhileLoading(change func(*spec)) {
+	w.edit(change)
+	w.pass(time.Minute)
 	for _, pod := range w.sets[0].pods {
 		pod.Spec = *pod.Spec.DeepCopy()
 		pod.Spec.Containers[0].Args = []string{"a"}
 	}
+	w.pass(time.Minute)
 }
 
 func TestAPodThatBecameReadyAfterAnEditSurvivesBeingBusy(t *testing.T) {
 	g, w := NewWithT(t), newWorld(2, spec{replicas: 1, arg: hangArg}, nil)
-	w.edit(arg(crashArg))
-	w.pass(time.Minute)
-	w.finishLoading()
-	w.pass(time.Minute)
+	w.editWhileLoading(arg(crashArg))
 	// The new pod's node goes.
 	w.gpus, w.sets[1].pods = 1, nil
 	old := w.sets[0].pods[0]
@@ -167,10 +167,7 @@ func TestAPodThatBecameReadyAfterAnEditSurvivesBeingBusy(t *testing.T) {
 
 func TestAReplicaWithoutRoomDoesNotStopThoseThatAreLoading(t *testing.T) {
 	g, w := NewWithT(t), newWorld(3, spec{replicas: 4, arg: hangArg}, nil)
-	w.edit(arg(forbiddenArg))
-	w.pass(time.Minute)
-	w.finishLoading()
-	w.pass(time.Minute)
+	w.editWhileLoading(arg(forbiddenArg))
 	g.Expect(w.serving()).To(HaveLen(3))
 }
 
