@@ -87,7 +87,8 @@ func Resolve(ctx context.Context, reader client.Reader, cfg *config.Config, stor
 		if !l.platform {
 			s.tenant = append(s.tenant, l.content)
 		}
-		s.ReadsStatus = s.ReadsStatus || (l.stock == "" && readsStatus(l.content))
+		// These fields can change without an edit of the service.
+		s.ReadsStatus = s.ReadsStatus || l.reads("Status", "ResourceVersion", "Finalizers", "OwnerReferences")
 	}
 	if err := s.render(cfg, layers); err != nil {
 		return nil, err
@@ -127,16 +128,14 @@ func checkedSpec(obj *unstructured.Unstructured) (map[string]any, error) {
 // withoutDefaultedName drops a model.name that equals the service's name. KServe's webhook wrote
 // that default into stored services, where a config's name then won over it, and must still.
 func withoutDefaultedName(content map[string]any, service string) map[string]any {
-	model, _ := content["model"].(map[string]any)
-	if model["name"] != service {
+	if model, _ := content["model"].(map[string]any); model["name"] != service {
 		return content
 	}
-	content, model = maps.Clone(content), maps.Clone(model)
-	delete(model, "name")
-	content["model"] = model
-	return content
+	return without(content, "model", "name")
 }
 
+// combine merges layers, and also decodes the result for choosing presets and rendering templates. The route's rules
+// are most of a typical spec, so they are decoded only if a template reads them.
 func combine(service string, layers []layer) (spec, map[string]any, error) {
 	contents := []map[string]any{{"model": map[string]any{"name": service}}}
 	values := 0
@@ -147,8 +146,23 @@ func combine(service string, layers []layer) (spec, map[string]any, error) {
 		contents = append(contents, l.content)
 	}
 	content := merge.Layers[spec](contents...)
-	decoded, err := decodeSpec(content)
+	read := content
+	if !slices.ContainsFunc(layers, func(l layer) bool { return l.reads("Rules") }) {
+		read = without(content, "router", "route", "http", "spec", "rules")
+	}
+	decoded, err := decodeSpec(read)
 	return decoded, content, err
+}
+
+// without leaves out the value at a path, and shares the rest with content.
+func without(content map[string]any, path ...string) map[string]any {
+	content = maps.Clone(content)
+	if len(path) == 1 {
+		delete(content, path[0])
+	} else if inner, ok := content[path[0]].(map[string]any); ok {
+		content[path[0]] = without(inner, path[1:]...)
+	}
+	return content
 }
 
 var errTooManyValues = problem.New(problem.InvalidSpec,
@@ -196,24 +210,6 @@ func (s *Service) render(cfg *config.Config, layers []layer) error {
 	}
 	s.yieldToTenant()
 	return validate(s)
-}
-
-// readsStatus reports whether a template names a field that can change without an edit of the service.
-func readsStatus(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, item := range value {
-			if readsStatus(item) {
-				return true
-			}
-		}
-	case []any:
-		return slices.ContainsFunc(value, readsStatus)
-	case string:
-		named := func(field string) bool { return strings.Contains(value, field) }
-		return named("{{") && slices.ContainsFunc([]string{"Status", "ResourceVersion", "Finalizers", "OwnerReferences"}, named)
-	}
-	return false
 }
 
 // CheckConfig returns a config's spec, or the problem that makes it unfit for any service.

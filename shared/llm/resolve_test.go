@@ -242,6 +242,11 @@ func largeService(share int) []string {
 	return documents
 }
 
+func TestATemplateCanReadTheRulesOfThePresetsRoute(t *testing.T) {
+	s := mustResolve(t, false, serviceYAML(withModel+`router: {route: {}}, annotations: {first: "{{ (index .Spec.Router.Route.HTTP.Spec.Rules 0).Name }}"}`))
+	same(t, "v1-completions-path", s.Spec.Annotations["first"])
+}
+
 func TestAServiceAtEveryLimitResolves(t *testing.T) {
 	s := mustResolve(t, false, largeService(1)...)
 	same(t, []int{MaxAdapters, MaxBaseRefs + 1}, []int{len(s.Adapters()), len(s.Applied)})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -101,6 +102,27 @@ func expandSpec(s *Service, cfg *config.Config, content map[string]any) (map[str
 	content = expanded.(map[string]any)
 	content["model"] = model
 	return content, nil
+}
+
+// reads reports whether one of a layer's templates names one of some fields. The embedded presets are not searched, so
+// they must name none that a caller asks for.
+func (l layer) reads(fields ...string) bool { return l.stock == "" && templateNames(l.content, fields) }
+
+func templateNames(value any, fields []string) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, item := range value {
+			if templateNames(item, fields) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(value, func(item any) bool { return templateNames(item, fields) })
+	case string:
+		named := func(field string) bool { return strings.Contains(value, field) }
+		return named("{{") && slices.ContainsFunc(fields, named)
+	}
+	return false
 }
 
 // MetadataInputs returns a record of the labels and annotations that templates read at some dotted
