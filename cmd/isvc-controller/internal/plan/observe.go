@@ -5,7 +5,9 @@ package plan
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -217,9 +219,12 @@ func (o *Observed) previousChoice(c *isvc.Component) *runtimes.Choice {
 }
 
 // StatusReads returns what Observe and Render read of the service's own status, and which components have a ready pod.
+// It leaves out the record of the templates that have served, since a plan is kept only once all have.
 func (o *Observed) StatusReads() any {
 	s := o.Previous
-	reads := []any{s.DeploymentMode, s.ServingRuntimeName, s.ClusterServingRuntimeName, s.Annotations, status.IsTrue(s.Conditions, status.Ready)}
+	records := maps.Clone(s.Annotations)
+	maps.DeleteFunc(records, func(key, _ string) bool { return strings.HasPrefix(key, string(health.ComponentServed)) })
+	reads := []any{s.DeploymentMode, s.ServingRuntimeName, s.ClusterServingRuntimeName, records, names.OptedOut(o.Stored) && status.IsTrue(s.Conditions, status.Ready)}
 	for _, part := range o.Parts {
 		reads = append(reads, o.HasReadyPod(part.Component.Name))
 	}
