@@ -59,8 +59,13 @@ func (d *Driver[S]) ChildHandler() handler.EventHandler {
 				atOnce.Create(ctx, e, queue)
 				return
 			}
+			wait := mergeWindow
+			if IsRoute(e.Object) {
+				// The reconcile that ends the wait for the gateway sees it too.
+				wait = routeWait
+			}
 			for _, req := range d.Children.Owner(ctx, e.Object) {
-				d.delays.Add(queue, req, mergeWindow)
+				d.delays.Add(queue, req, wait)
 			}
 		},
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, queue watch.Queue) {

@@ -56,7 +56,7 @@ var _ = Describe("An InferenceService", Label("isvc-controller"), func() {
 		service := apply("sklearn.yaml")
 		ingress := fixture.Ingress.Named(ns, "iris")
 
-		By("serving at status.url as soon as kubectl wait returns")
+		By("serving at status.url")
 		harness.Kubectl("wait", "--for=condition=Ready", "--timeout=4m", "--namespace", ns, "inferenceservice/iris")
 		status := statusOf(service)
 		Expect(status.ClusterServingRuntimeName).To(Equal("kserve-sklearnserver"))

@@ -93,7 +93,7 @@ func render(seen *plan.Observed) driver.Plan[rendered] {
 	}
 	if seen.Exposure() == network.Private {
 		// A service that is no longer public loses its routes even if the rest cannot be rendered or written.
-		p.Groups = append(p.Groups, driver.Remove(plan.IsRoute))
+		p.Groups = append(p.Groups, driver.Remove(driver.IsRoute))
 	}
 	// Whatever keeps a route as it is, a canary has a share in it only while it is ready.
 	reweighted := seen.Reweighted()
@@ -105,7 +105,7 @@ func render(seen *plan.Observed) driver.Plan[rendered] {
 	kept := slices.DeleteFunc(slices.Clone(reweighted), func(route client.Object) bool { return !wanted.KeepsRoute(seen.Route(route)) })
 	p.Groups = append(p.Groups, driver.Apply(wanted.Children...), driver.Apply(kept...), driver.Fallback(reweighted...))
 	if wanted.RouteErr != nil {
-		p.Groups = append(p.Groups, driver.Keep(plan.IsRoute, wanted.RouteErr))
+		p.Groups = append(p.Groups, driver.Keep(driver.IsRoute, wanted.RouteErr))
 	}
 	p.Shared, p.Events, p.Reusable, p.Detail = wanted.CABundle, takeoverEvents(seen, wanted), wanted.Settled(), rendered{plan: wanted}
 	p.RecheckAfter = wanted.RecheckAfter

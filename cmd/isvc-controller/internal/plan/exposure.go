@@ -7,6 +7,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
+	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/internal/visibility"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
@@ -14,7 +15,7 @@ import (
 
 // LiveRoutes returns the service's Ingresses and HTTPRoutes.
 func (l Live) LiveRoutes() []client.Object {
-	return slices.DeleteFunc(children.All[client.Object](l.Children), func(child client.Object) bool { return !IsRoute(child) })
+	return slices.DeleteFunc(children.All[client.Object](l.Children), func(child client.Object) bool { return !driver.IsRoute(child) })
 }
 
 // Visibility says whether the service's metadata lets it be published.

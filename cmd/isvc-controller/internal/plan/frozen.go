@@ -12,6 +12,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
 	"github.com/quartet-serving/quartet/internal/activation"
+	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/internal/health"
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
@@ -94,7 +95,7 @@ func (r *renderer) addFrozen(p *pinned) (err error) {
 		workloads = append(workloads, predecessor.GetName())
 	}
 	r.keep(func(child client.Object) bool {
-		return !IsRoute(child) && slices.ContainsFunc(workloads, func(workload string) bool {
+		return !driver.IsRoute(child) && slices.ContainsFunc(workloads, func(workload string) bool {
 			labels := child.GetLabels()
 			return child.GetName() == workload || labels[isvc.AppLabel] == isvc.AppOf(workload) || labels[activation.Label] == activatorOf(workload)
 		})

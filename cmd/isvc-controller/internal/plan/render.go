@@ -195,7 +195,9 @@ func (r *renderer) prepare(part Part) (*pinned, error) {
 			return nil, err
 		}
 		r.block(c, err)
-		r.keep(func(child client.Object) bool { return child.GetName() == c.Name && !IsRoute(child) && isScaler(child) })
+		r.keep(func(child client.Object) bool {
+			return child.GetName() == c.Name && !driver.IsRoute(child) && isScaler(child)
+		})
 	}
 	return p, nil
 }
@@ -359,15 +361,6 @@ func (r *renderer) addRoutes() {
 // isLeaving reports whether a Service is that of a component which the spec no longer has.
 func (r *renderer) isLeaving(service string) bool {
 	return !slices.ContainsFunc(r.Service.Components, func(c *isvc.Component) bool { return r.serviceName(c) == service })
-}
-
-// IsRoute reports whether a child is an Ingress or an HTTPRoute.
-func IsRoute(child client.Object) bool {
-	switch child.(type) {
-	case *networkingv1.Ingress, *gatewayv1.HTTPRoute:
-		return true
-	}
-	return false
 }
 
 // Route returns the live form of a wanted route, or nil.

@@ -73,7 +73,7 @@ func (r *renderer) retire() {
 	r.keep(func(child client.Object) bool {
 		belongs := func(d *appsv1.Deployment) bool {
 			own := child.GetName() == d.Name && !isScaler(child)
-			return (own && !IsRoute(child)) || child.GetLabels()[activation.Label] == activatorOf(d.Name)
+			return (own && !driver.IsRoute(child)) || child.GetLabels()[activation.Label] == activatorOf(d.Name)
 		}
 		return child.GetName() == canaryService(r.Address) || slices.ContainsFunc(leaving, belongs)
 	})

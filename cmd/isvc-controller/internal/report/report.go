@@ -14,6 +14,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/plan"
 	"github.com/quartet-serving/quartet/internal/claims"
+	"github.com/quartet-serving/quartet/internal/driver"
 	"github.com/quartet-serving/quartet/internal/history"
 	"github.com/quartet-serving/quartet/internal/reasons"
 	"github.com/quartet-serving/quartet/internal/rolling"
@@ -213,7 +214,7 @@ func (r *reporter) isNotice(err error) bool {
 func ownerOf(failure error) string {
 	kind := v1beta1.PredictorComponent
 	if child, ok := errors.AsType[*children.Error](failure); ok {
-		if plan.IsRoute(child.Child) {
+		if driver.IsRoute(child.Child) {
 			return IngressReady
 		}
 		if label := v1beta1.ComponentType(child.Child.GetLabels()[isvc.ComponentLabel]); slices.Contains(helpers, label) {

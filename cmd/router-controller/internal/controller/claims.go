@@ -103,9 +103,9 @@ func (p plan) withoutDenied(o *observed, tooLarge *problem.Problem) plan {
 	case p.holds:
 	case tooLarge != nil, lost.Len() > 0 && (len(serious) > 0 || lost.Intersection(wanted).Len() > 0):
 		p.routeProblem = cmp.Or(tooLarge, claims.Problem(serious, fix), claims.Problem(denied, fix))
-		p.objects = slices.DeleteFunc(left, isRoute)
+		p.objects = slices.DeleteFunc(left, driver.IsRoute)
 		return p.holdingRoutes()
-	case !p.decision.Wait && !slices.ContainsFunc(left, isRoute):
+	case !p.decision.Wait && !slices.ContainsFunc(left, driver.IsRoute):
 		serious = denied
 	}
 	p.objects, p.addressProblem = left, claims.Problem(serious, fix)

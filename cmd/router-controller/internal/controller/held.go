@@ -87,7 +87,9 @@ func (h held) changes(verdict claims.Verdict) (changed []client.Object, emptied 
 			changed = append(changed, left)
 		}
 	}
-	return changed, func(child client.Object) bool { return isRoute(child) && slices.Contains(empty, child.GetName()) }
+	return changed, func(child client.Object) bool {
+		return driver.IsRoute(child) && slices.Contains(empty, child.GetName())
+	}
 }
 
 // followGroup gives a route the shares that the other members' routes have, since a gateway may use any of them.
@@ -112,9 +114,4 @@ func (h held) followGroup(r *gatewayv1.HTTPRoute) {
 		route.Reshare(r, known, group.Divide(in).Shares)
 	}
 	route.Drop(r, gone)
-}
-
-func isRoute(child client.Object) bool {
-	_, ok := child.(*gatewayv1.HTTPRoute)
-	return ok
 }

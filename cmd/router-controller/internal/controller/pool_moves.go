@@ -84,7 +84,7 @@ type droppedScheduler struct {
 
 func (d droppedScheduler) keeps(child client.Object) bool {
 	if d.named || d.unused.Left > 0 {
-		return !isRoute(child)
+		return !driver.IsRoute(child)
 	}
 	_, isService := child.(*corev1.Service)
 	return d.draining && (isService || isPolicy(child))

@@ -53,7 +53,7 @@ type plan struct {
 func (p plan) groups(v view) (groups []driver.Group) {
 	var changed []client.Object
 	if v.visibility.Private {
-		groups = append(groups, driver.Remove(isRoute))
+		groups = append(groups, driver.Remove(driver.IsRoute))
 	}
 	groups = append(groups, driver.Apply(p.objects...))
 	if !v.visibility.Private {
@@ -76,8 +76,8 @@ func (p plan) groups(v view) (groups []driver.Group) {
 // withdraws reports whether a child is a route that is no longer wanted. An error in the scheduler
 // must not keep a model exposed.
 func (p plan) withdraws(child client.Object) bool {
-	isNamesake := func(obj client.Object) bool { return isRoute(obj) && obj.GetName() == child.GetName() }
-	return !p.holds && isRoute(child) && !slices.ContainsFunc(p.objects, isNamesake)
+	isNamesake := func(obj client.Object) bool { return driver.IsRoute(obj) && obj.GetName() == child.GetName() }
+	return !p.holds && driver.IsRoute(child) && !slices.ContainsFunc(p.objects, isNamesake)
 }
 
 func render(o *observed, now time.Time) plan {

@@ -49,7 +49,7 @@ func report(o *observed, p plan, done driver.Written) *llmstatus.Status {
 		routesNow: o.routesIn(done.Children), poolNow: cmp.Or(o.ownPool, managedPool(done.Children, o.service)),
 	}
 	if failed, ok := errors.AsType[*children.Error](done.WriteErr); ok {
-		out.routeRejected = isRoute(failed.Child) || isPolicy(failed.Child)
+		out.routeRejected = driver.IsRoute(failed.Child) || isPolicy(failed.Child)
 		_, out.poolRejected = failed.Child.(*inferencev1.InferencePool)
 	}
 	st := out.status()
