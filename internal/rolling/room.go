@@ -64,6 +64,16 @@ func quotation(p *problem.Problem) string {
 	return quoted
 }
 
+// StandingStrategy is for a Deployment whose intended strategy is unknown. It returns the live one, unless a rollout
+// has let old pods go first. That must not outlast its cause, so the strategy is then one that surges.
+func StandingStrategy(live *appsv1.Deployment) appsv1.DeploymentStrategy {
+	d := deployment{live.DeepCopy()}
+	if p := progressOf(d); p != nil && (p.AtOnce || p.Floor != nil) {
+		d.allowUnavailable(0)
+	}
+	return d.Spec.Strategy
+}
+
 // pace chooses the strategy of a workload that is updated in place: a surge while there is room for one,
 // and otherwise one replica after another.
 func (e *engine) pace(u *unit) {

@@ -196,6 +196,24 @@ var _ = Describe("A running model", func() {
 		env.AwaitCondition(service, "Ready", "True", "")
 	}, Entry(nil, "ingress"), Entry(nil, "storageInitializer"), Entry(nil, "rollouts"))
 
+	It("does not keep a lifted strategy while the ConfigMap's own is broken", func() {
+		service := create(sklearn("m"))
+		maxUnavailable := func() string { return deployment("m-predictor").Spec.Strategy.RollingUpdate.MaxUnavailable.String() }
+		env.MarkFailing(deployment("m-predictor"), "FailedCreate", "pods is forbidden: violates PodSecurity")
+		env.AwaitCondition(service, "Ready", "False", "PodsRefused")
+		env.Patch(service, `spec: {predictor: {model: {args: [-v]}}}`)
+		Eventually(maxUnavailable).Should(Equal("1"))
+
+		env.SetConfig("deploy", `{"`)
+		controller.AwaitIdle()
+		markAvailable("m-predictor")
+		Eventually(maxUnavailable).Should(Equal("0"))
+
+		By("taking a strategy of its own, which needs no ConfigMap")
+		env.Patch(service, `spec: {predictor: {deploymentStrategy: {rollingUpdate: {maxUnavailable: 3}}}}`)
+		Eventually(maxUnavailable).Should(Equal("3"))
+	})
+
 	It("gets its first URL while the ConfigMap is broken", func() {
 		service := create(sklearn("m"))
 		env.AwaitCondition(service, "PredictorReady", "False", "")

@@ -14,6 +14,7 @@ import (
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/network"
 	"github.com/quartet-serving/quartet/cmd/isvc-controller/internal/pods"
 	"github.com/quartet-serving/quartet/internal/health"
+	"github.com/quartet-serving/quartet/internal/rolling"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/config"
 	"github.com/quartet-serving/quartet/shared/pin"
@@ -79,8 +80,8 @@ func (r *renderer) unrendered(part Part, live *appsv1.Deployment) *appsv1.Deploy
 	if generation := live.Labels[isvc.GenerationLabel]; generation != "" {
 		metav1.SetMetaDataLabel(&d.ObjectMeta, isvc.GenerationLabel, generation)
 	}
-	if r.Config.Err(config.KeyDeploy) != nil {
-		d.Spec.Strategy = *live.Spec.Strategy.DeepCopy()
+	if r.Config.Err(config.KeyDeploy) != nil && part.Component.DeploymentStrategy == nil {
+		d.Spec.Strategy = rolling.StandingStrategy(live)
 	}
 	if r.Config.Err(config.KeyInferenceService) != nil {
 		maps.DeleteFunc(d.Annotations, func(key, _ string) bool { return !metav1.HasAnnotation(live.ObjectMeta, key) })
