@@ -28,6 +28,9 @@ func (f *feed) watch(ctx context.Context, source toolscache.WatcherWithContext, 
 	return apiwatch.NewStreamWatcher(events, apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
 }
 
+// usualEvent is a buffer size that holds most events whole. A longer one is copied twice.
+const usualEvent = 32 << 10
+
 // eventSink takes the events of a watch out of a response. The API server sends one on each line.
 type eventSink struct {
 	decode func(string) (runtime.Object, error)
@@ -38,7 +41,7 @@ type eventSink struct {
 func (s *eventSink) roundTrip(next http.RoundTripper, req *http.Request) (*http.Response, error) {
 	response, err := next.RoundTrip(req)
 	if err == nil && response.StatusCode == http.StatusOK && response.Header.Get("Content-Type") == runtime.ContentTypeJSON {
-		s.body, s.lines, response.Body = response.Body, bufio.NewReader(response.Body), http.NoBody
+		s.body, s.lines, response.Body = response.Body, bufio.NewReaderSize(response.Body, usualEvent), http.NoBody
 	}
 	return response, err
 }
