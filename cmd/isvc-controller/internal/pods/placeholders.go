@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"bytes"
 	"cmp"
 	"regexp"
 
@@ -48,10 +49,14 @@ func (in Input) expandPlaceholders(base, own []corev1.Container) error {
 	return nil
 }
 
-// rewrite passes a container, which may be nil, through a function of its JSON form.
+// rewrite passes a container, which may be nil, through a function of its JSON form, unless it has no template.
 func rewrite(c *corev1.Container, edit func(any) (any, error)) error {
 	if c == nil {
 		return nil
+	}
+	// Protobuf is the quickest way to see all of its strings.
+	if raw, err := c.Marshal(); err != nil || !bytes.Contains(raw, []byte("{{")) {
+		return err
 	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(c)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/quartet-serving/quartet/internal/memo"
 	"github.com/quartet-serving/quartet/internal/metakeys"
 	"github.com/quartet-serving/quartet/internal/pinrecord"
 	"github.com/quartet-serving/quartet/internal/podinputs"
@@ -48,13 +49,24 @@ type Choice struct {
 	adopted *Runtime
 }
 
+// recalled is small, because most services that use one runtime store the same text.
+var recalled = memo.New[string, Choice](16)
+
 // Recall reads a Deployment's annotations. It returns nil if they hold no choice.
 func Recall(annotations map[string]string) *Choice {
-	var c Choice
-	// This decoder keeps whole numbers whole, as in a stored object.
-	if kjson.Unmarshal([]byte(annotations[ChoiceAnnotation]), &c) != nil || c.Runtime == nil {
+	text := annotations[ChoiceAnnotation]
+	c := memo.OfText(recalled, text, func() (c Choice) {
+		// This decoder keeps whole numbers whole, as in a stored object.
+		if kjson.Unmarshal([]byte(text), &c) != nil {
+			return Choice{}
+		}
+		return c
+	})
+	if c.Runtime == nil {
 		return nil
 	}
+	// Recover changes the runtime.
+	c.Runtime = new(*c.Runtime)
 	return &c
 }
 
