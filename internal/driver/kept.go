@@ -20,8 +20,7 @@ type kept[D any] struct {
 	spec                     KeptSpec
 	poll, endpoints, leaving timedState
 	failures                 failures
-	// routed is when the service's newest route was created.
-	routed time.Time
+	gateway                  gatewayLag
 
 	// inputs are those of the last render.
 	inputs inputs

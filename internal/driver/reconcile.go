@@ -146,7 +146,7 @@ func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *un
 		report = r.steps.Report(seen, plan.Detail, written)
 		report.RecheckAfter = children.Soonest(report.RecheckAfter, plan.RecheckAfter)
 		report = r.withContested(report, stored, r.Children.Contested(written.Children))
-		return r.awaitGateway(last.routed, stored, report), written.WriteErr, nil
+		return r.awaitGateway(&last.gateway, stored, written.Children, report), written.WriteErr, nil
 	}
 }
 
@@ -187,9 +187,7 @@ func (r *reconciler[O, D, S]) converge(ctx context.Context, last *kept[D], seen 
 	written := Written{RenderErr: firstError(plan.Groups)}
 	written.Children, written.WriteErr = r.write(ctx, last, seen, service, &plan)
 	changes := changesBetween(service.Children, written)
-	if createsRoute(changes) {
-		last.routed = time.Now()
-	}
+	last.gateway.note(changes, time.Now())
 	logNewHashes(ctx, changes, changed)
 	r.announceChanges(ctx, service.Stored, changes, plan.Events)
 	// A render is kept only once the children are seen to match it, since a write can change the next render.

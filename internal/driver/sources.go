@@ -62,7 +62,7 @@ func (d *Driver[S]) ChildHandler() handler.EventHandler {
 			wait := mergeWindow
 			if IsRoute(e.Object) {
 				// The reconcile that ends the wait for the gateway sees it too.
-				wait = routeWait
+				wait = gatewayWait
 			}
 			for _, req := range d.Children.Owner(ctx, e.Object) {
 				d.delays.Add(queue, req, wait)

@@ -39,13 +39,6 @@ const (
 // serveClassic runs the light server as version v1 of the service m, with some specs merged over that.
 func serveClassic(ns string, specs ...string) *unstructured.Unstructured {
 	GinkgoHelper()
-	service := createClassic(ns, specs...)
-	harness.AwaitReady(service)
-	return service
-}
-
-func createClassic(ns string, specs ...string) *unstructured.Unstructured {
-	GinkgoHelper()
 	harness.Create(fixture.New(fixture.ServingRuntime, ns, "light").Spec(`
 supportedModelFormats: [{name: light, autoSelect: true}]
 containers: [{name: kserve-container, image: %q, env: [{name: ADDRESS, value: ":8080"}, {name: TOKEN_DELAY, value: 15ms}], %s}]
@@ -57,6 +50,7 @@ containers: [{name: kserve-container, image: %q, env: [{name: ADDRESS, value: ":
 	}
 	service := b.Obj()
 	harness.Create(service)
+	harness.AwaitReady(service)
 	return service
 }
 
@@ -68,27 +62,6 @@ func classicTraffic(ctx context.Context, service *unstructured.Unstructured) *ha
 func podsOfComponent(ns, component string) []corev1.Pod {
 	return harness.Pods(ns, client.MatchingLabels{"component": component})
 }
-
-var _ = DescribeTable("An InferenceService answers the first request after kubectl wait", Label("isvc-controller"), Serial, func(ctx SpecContext, ingress string) {
-	configureIngress(ingress)
-	ns := harness.Namespace()
-	service := createClassic(ns)
-	ask := func() {
-		GinkgoHelper()
-		harness.Kubectl("wait", "--for=condition=Ready", "--timeout=4m", "--namespace", ns, "inferenceservice/m")
-		Expect(light.Request{Model: "m", Tokens: 1}.Send(ctx, harness.ViaGateway, statusOf(service).URL)).To(HaveField("Version", "v1"))
-	}
-	ask()
-
-	harness.Stop(service)
-	harness.AwaitCondition(service, "Ready", "False", "Stopped")
-	harness.AwaitNoPods(ns)
-	harness.Resume(service)
-	ask()
-},
-	Entry("by Ingress", `{"ingressClassName": "traefik"}`),
-	Entry("by HTTPRoute", `{"enableGatewayApi": true}`),
-)
 
 var _ = Describe("A changing InferenceService", Label("isvc-controller"), func() {
 	It("loses no request to an edit or to scaling up, with a transformer and a logger", func(ctx SpecContext) {

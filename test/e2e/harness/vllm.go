@@ -55,7 +55,7 @@ func AwaitServing(service *unstructured.Unstructured) {
 			return nil, gomega.StopTrying(ready.Message)
 		}
 		return Object(service)()
-	}).WithTimeout(vllmStart).Should(testenv.HaveCondition("Ready", "True", ""))
+	}).WithTimeout(vllmStart).WithPolling(100 * time.Millisecond).Should(testenv.HaveCondition("Ready", "True", ""))
 }
 
 // ExpectChat has OpenAI's client stream answers to so many questions, with no retry, and checks each.
