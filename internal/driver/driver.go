@@ -30,6 +30,7 @@ import (
 type Kind[S any] struct {
 	gvk    schema.GroupVersionKind
 	common func(*S) *api.Status
+	clone  func(*S) *S
 	// summarize derives the conditions that no controller reports.
 	summarize func(*S)
 	// nameLabel and isChildName find the children that have lost their owner.
@@ -42,6 +43,7 @@ var (
 	LLM = Kind[llmstatus.Status]{
 		gvk:         v1alpha2.ServiceKind,
 		common:      func(s *llmstatus.Status) *api.Status { return &s.Status },
+		clone:       (*llmstatus.Status).DeepCopy,
 		summarize:   llmstatus.Summarize,
 		nameLabel:   llm.LabelName,
 		isChildName: isLLMChildName,
@@ -49,6 +51,7 @@ var (
 	Classic = Kind[v1beta1.InferenceServiceStatus]{
 		gvk:         v1beta1.InferenceServiceKind,
 		common:      func(s *v1beta1.InferenceServiceStatus) *api.Status { return &s.Status },
+		clone:       (*v1beta1.InferenceServiceStatus).DeepCopy,
 		summarize:   summarizeClassic,
 		nameLabel:   "serving.kserve.io/inferenceservice",
 		isChildName: isClassicChildName,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -82,6 +83,7 @@ func newRig(t *testing.T) *rig {
 	}
 	scheme := runtime.NewScheme()
 	must(t, corev1.AddToScheme(scheme))
+	must(t, networkingv1.AddToScheme(scheme))
 	uids := 0
 	r.server = fake.NewClientBuilder().WithScheme(scheme).WithInterceptorFuncs(interceptor.Funcs{
 		Create: func(ctx context.Context, c client.WithWatch, obj client.Object, opts ...client.CreateOption) error {
@@ -121,7 +123,9 @@ func (r *rig) writeTo(writer client.Client) {
 	must(r.t, err)
 	watches.ExpectNoWrites()
 	r.events = events.NewFakeRecorder(100)
-	r.driver = New(&app.App{Manager: mgr, Watches: watches, Events: r.events}, LLM, Options{Children: []children.Kind{children.Services}, Selector: ours})
+	r.driver = New(&app.App{Manager: mgr, Watches: watches, Events: r.events}, LLM, Options{
+		Children: []children.Kind{children.Services, children.Define(&networkingv1.Ingress{}, children.Rules[*networkingv1.Ingress]{})}, Selector: ours,
+	})
 	r.driver.status = &memoryStatus{}
 }
 

@@ -6,12 +6,11 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/quartet-serving/quartet/internal/statusof"
 	"github.com/quartet-serving/quartet/shared/children"
 	"github.com/quartet-serving/quartet/shared/status"
 )
@@ -27,6 +26,8 @@ type gatewayLag struct {
 	routed time.Time
 	// turning is whether the service is about to turn Ready.
 	turning timedState
+	// left is how long the last status still had to wait.
+	left time.Duration
 }
 
 // IsRoute reports whether a child is an Ingress or an HTTPRoute.
@@ -44,34 +45,39 @@ func (l *gatewayLag) note(changes []change, now time.Time) {
 	}
 }
 
-// left returns how long a report must still wait. Starting says that the service has an endpoint but is not Ready yet,
-// and ready tells whether the report leaves it Ready.
-func (l *gatewayLag) left(starting bool, ready func() bool, now time.Time) time.Duration {
-	left := gatewayWait - now.Sub(l.routed)
-	waits := (starting || left > 0) && ready()
-	if age := l.turning.age(strconv.FormatBool(starting && waits), now); starting {
-		left = max(left, gatewayWait-age)
+// wait decides for how long a status must wait. Turning says that it would make a service with an endpoint Ready.
+func (l *gatewayLag) wait(ready, turning bool, now time.Time) {
+	l.left = 0
+	if ready {
+		l.left = max(gatewayWait-now.Sub(l.routed), 0)
 	}
-	if !waits {
-		return 0
+	if age := l.turning.age(strconv.FormatBool(turning), now); turning {
+		l.left = max(l.left, gatewayWait-age)
 	}
-	return max(left, 0)
 }
 
-// awaitGateway puts off a report that would call the service Ready too early.
-func (d *Driver[S]) awaitGateway(lag *gatewayLag, service *unstructured.Unstructured, live children.Set, report Report[S]) Report[S] {
-	if report.Update == nil || d.app.DryRun {
-		return report
+// awaitGateway makes an update change nothing while it would call the service Ready too early. That is decided
+// on the status that is written, since another controller may have just completed the rest of it.
+func (d *Driver[S]) awaitGateway(lag *gatewayLag, live children.Set, update func(*S)) func(*S) {
+	exposed := d.hasEndpoint(live)
+	if now := time.Now(); update == nil || d.app.DryRun || (!exposed && now.Sub(lag.routed) >= gatewayWait) {
+		lag.wait(false, false, now)
+		return update
 	}
-	starting := d.endpoints != nil && conditionsOf(service)[status.Ready] != conditionTrue &&
-		slices.Contains(slices.Collect(maps.Values(d.listed(live))), readyPod)
-	ready := func() bool {
-		next := statusof.Stored[S](service)
-		report.Update(next)
-		return status.IsTrue(d.kind.common(next).Conditions, status.Ready)
+	isReady := func(s *S) bool { return status.IsTrue(d.kind.common(s).Conditions, status.Ready) }
+	return func(stored *S) {
+		before := d.kind.clone(stored)
+		update(stored)
+		if lag.wait(isReady(stored), exposed && isReady(stored) && !isReady(before), time.Now()); lag.left > 0 {
+			*stored = *before
+		}
 	}
-	if left := lag.left(starting, ready, time.Now()); left > 0 {
-		report.Update, report.RecheckAfter = nil, children.Soonest(report.RecheckAfter, left)
+}
+
+// hasEndpoint reports whether the slices list a ready pod. If the Services are another controller's, a route stands for that.
+func (d *Driver[S]) hasEndpoint(live children.Set) bool {
+	if len(children.All[*corev1.Service](live)) == 0 {
+		return slices.ContainsFunc(children.All[client.Object](live), IsRoute)
 	}
-	return report
+	return d.endpoints != nil && slices.Contains(slices.Collect(maps.Values(d.listed(live))), readyPod)
 }

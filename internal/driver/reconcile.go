@@ -66,6 +66,7 @@ func (r *reconciler[O, D, S]) reconcile(ctx context.Context, stored *unstructure
 
 	began := time.Now()
 	report, writeErr, runErr := r.run(ctx, last, stored, live)
+	report.Update = r.awaitGateway(&last.gateway, live, report.Update)
 	blockedAfter, blocked := r.blockedDeletions(live, began)
 	var result reconcile.Result
 	var err error
@@ -75,7 +76,7 @@ func (r *reconciler[O, D, S]) reconcile(ctx context.Context, stored *unstructure
 	} else {
 		statusErr := r.warn(ctx, stored, updateFailed, r.writeStatus(ctx, stored, report))
 		finalizerErr := r.warn(ctx, stored, internalError, r.setFinalizers(ctx, stored, report.Release, false))
-		recheck := children.Soonest(report.RecheckAfter, blockedAfter, last.poll.next(pollState(report.Poll, stored, live), time.Now()))
+		recheck := children.Soonest(report.RecheckAfter, last.gateway.left, blockedAfter, last.poll.next(pollState(report.Poll, stored, live), time.Now()))
 		result, err = children.ResultWithin(recheck, writeErr, statusErr, finalizerErr)
 	}
 
@@ -145,8 +146,7 @@ func (r *reconciler[O, D, S]) run(ctx context.Context, last *kept[D], stored *un
 		written.WriteErr = last.failures.write.steady(written.WriteErr, stored.GetGeneration())
 		report = r.steps.Report(seen, plan.Detail, written)
 		report.RecheckAfter = children.Soonest(report.RecheckAfter, plan.RecheckAfter)
-		report = r.withContested(report, stored, r.Children.Contested(written.Children))
-		return r.awaitGateway(&last.gateway, stored, written.Children, report), written.WriteErr, nil
+		return r.withContested(report, stored, r.Children.Contested(written.Children)), written.WriteErr, nil
 	}
 }
 
