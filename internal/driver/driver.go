@@ -89,6 +89,8 @@ type Driver[S any] struct {
 	voice  voice
 	status statusWriter[S]
 	delays *Delays
+	// queue is set before the first reconcile.
+	queue watch.Queue
 	// endpoints is nil if nothing waits for them.
 	endpoints *watch.Cache
 	// kept maps a service's key to its *kept. Only the worker that reconciles the service uses the entry.

@@ -75,8 +75,12 @@ func (r *reconciler[O, D, S]) reconcile(ctx context.Context, stored *unstructure
 		err = r.warn(ctx, stored, internalError, err)
 	} else {
 		statusErr := r.warn(ctx, stored, updateFailed, r.writeStatus(ctx, stored, report))
+		if left := last.gateway.left; left > 0 {
+			// Unlike a requeue, this shows in the metrics as work that is still to come.
+			r.delays.Add(r.queue, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(stored)}, left)
+		}
 		finalizerErr := r.warn(ctx, stored, internalError, r.setFinalizers(ctx, stored, report.Release, false))
-		recheck := children.Soonest(report.RecheckAfter, last.gateway.left, blockedAfter, last.poll.next(pollState(report.Poll, stored, live), time.Now()))
+		recheck := children.Soonest(report.RecheckAfter, blockedAfter, last.poll.next(pollState(report.Poll, stored, live), time.Now()))
 		result, err = children.ResultWithin(recheck, writeErr, statusErr, finalizerErr)
 	}
 

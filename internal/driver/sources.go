@@ -25,7 +25,11 @@ import (
 // Sources enqueue a service when it or one of its children changes. StatusMatters chooses among the
 // updates that change only the service's status. If it is nil, they all count.
 func (d *Driver[S]) Sources(statusMatters predicate.Predicate) []source.Source {
-	return append(d.Children.SourcesFor(d.ChildHandler()), d.Services.Source(d.serviceHandler(statusMatters)), d.Services.Stops())
+	connect := source.Func(func(_ context.Context, queue watch.Queue) error {
+		d.queue = queue
+		return nil
+	})
+	return append(d.Children.SourcesFor(d.ChildHandler()), d.Services.Source(d.serviceHandler(statusMatters)), d.Services.Stops(), connect)
 }
 
 func (d *Driver[S]) serviceHandler(statusMatters predicate.Predicate) handler.EventHandler {
